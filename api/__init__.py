@@ -1,0 +1,1 @@
+"""Solve kinetic equations with neural networks, from a YAML spec."""

@@ -1,0 +1,1 @@
+"""From a spec to a PyTorch module. Nothing here imports torch."""

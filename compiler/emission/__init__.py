@@ -1,0 +1,1 @@
+"""From the derived system to Python, Markdown and LaTeX."""

@@ -1,0 +1,1 @@
+"""The spec language: YAML and expressions in, a checked `Model` out."""

@@ -1,0 +1,165 @@
+"""A checked spec, as mathematics: what the language stages give, and what every later stage reads."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from apnn.compiler.errors import Place
+from apnn.compiler.graph import Expr, Node
+
+Side = Literal["lower", "upper"]
+
+
+@dataclass(frozen=True)
+class Interval:
+    """A coordinate and its range. A bound may be infinite."""
+
+    coordinate: Node
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True)
+class VelocityDomain:
+    """Where the velocity lives. `components` are the entries of the vector `v`.
+
+    A `box` has one interval per component. A `discrete` domain has rows of `values` with their `weights`.
+    A `circle` or a `sphere` has 2 or 3 components, which make a unit vector. `measure` may be infinite.
+    """
+
+    kind: Literal["box", "discrete", "circle", "sphere"]
+    components: tuple[Node, ...]
+    measure: Expr
+    intervals: tuple[Interval, ...] = ()
+    values: tuple[tuple[float, ...], ...] = ()
+    weights: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A `fixed` parameter is a `Constant` node; the others are coordinates on `Axis.PARAMETER`.
+
+    `value` is the fixed value, the guess, or the middle of the range in its own scale.
+    """
+
+    symbol: Node
+    kind: Literal["fixed", "range", "guess"]
+    value: float
+    range: tuple[float, float] | None = None
+    log: bool = False
+
+
+@dataclass(frozen=True)
+class RandomVariable:
+    """One scalar random variable. An entry of a vector `z` has the label `z_0`, `z_1`, …
+
+    `shape` is () for uniform, (alpha, beta), (mean, std) or (shape, scale). `range` is the support.
+    """
+
+    symbol: Node
+    distribution: Literal["uniform", "beta", "normal", "gamma"]
+    shape: tuple[float, ...]
+    range: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    variables: tuple[RandomVariable, ...]
+    method: Literal["galerkin", "collocation", "sampling"]
+    modes: int | None
+
+
+@dataclass(frozen=True)
+class UnknownFunction:
+    """An unknown. Its node's arguments are all the coordinates that it may depend on, random ones included."""
+
+    symbol: Node
+    kinetic: bool
+    positive: bool = False
+
+
+@dataclass(frozen=True)
+class Equation:
+    left: Expr
+    right: Expr
+    place: Place
+
+
+@dataclass(frozen=True)
+class BoundaryCondition:
+    """The condition on one unknown at one side. A periodic axis has one at each side.
+
+    `data` by kind: inflow, dirichlet and neumann have `value` (0 for a bare `neumann`); diffuse has `T` and `u`
+    (a tuple, one entry per velocity component); maxwell has those and `accommodation`; robin has `a`, `b` and
+    `value`, for a·φ + b·∂φ/∂n = value with n the outward normal.
+    """
+
+    unknown: Node
+    coordinate: Node
+    side: Side
+    kind: Literal["periodic", "neumann", "specular", "inflow", "diffuse", "maxwell", "dirichlet", "robin"]
+    data: Mapping[str, Any]
+    place: Place
+
+
+@dataclass(frozen=True)
+class Loss:
+    """`weight` is None where the spec leaves it to the default."""
+
+    type: Literal["apnn", "weighted_l2", "relative", "l2"] | None = None
+    weight: Expr | None = None
+    norm: Literal["L2", "H1"] = "L2"
+    mode_exponent: float = 0.0
+    constraints: Literal["auto", "soft"] = "auto"
+    terms: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Readings, by column name: coordinates and scalar outputs."""
+
+    columns: Mapping[str, tuple[float, ...]]
+    noise: float | None
+
+
+@dataclass(frozen=True)
+class Model:
+    """The problem that a spec states.
+
+    `outputs` and `exact` are keyed by scalar: a vector `u` gives `u_0`, `u_1`, …, a matrix `P_0_0`, …
+    `initial` values hold no unknowns: those of other unknowns are already put in.
+    `document` is the spec as plain data, after `extends` and `--set`; written as YAML beside `files` (the tables
+    that it names, by the relative name that it uses for them) it gives this model again.
+    """
+
+    name: str
+    description: str
+    time: Interval | None
+    space: tuple[Interval, ...]
+    velocity: VelocityDomain
+    internal: tuple[Interval, ...]
+    parameters: Mapping[str, Parameter]
+    uncertainty: Uncertainty | None
+    unknowns: tuple[UnknownFunction, ...]
+    equations: tuple[Equation, ...]
+    conditions: tuple[Equation, ...]
+    knudsen: Node | None
+    regime: Literal["acoustic", "diffusive", "high_field"] | None
+    initial: Mapping[Node, Expr]
+    boundary: tuple[BoundaryCondition, ...]
+    loss: Loss
+    observations: Observations | None
+    outputs: Mapping[str, Expr]
+    exact: Mapping[str, Expr]
+    document: Mapping[str, Any]
+    files: Mapping[str, Path]
+    places: Mapping[tuple[str | int, ...], Place]
+
+    def place(self, *path: str | int) -> Place:
+        """Where the spec states `path`, such as ("loss", "type"), or else the nearest section around it."""
+        while path not in self.places:
+            path = path[:-1]
+        return self.places[path]

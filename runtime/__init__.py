@@ -1,0 +1,1 @@
+"""Runs compiled problems. Knows no equation by name and does no symbolic work."""

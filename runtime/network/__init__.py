@@ -1,0 +1,1 @@
+"""Networks, and the ansatz that turns their outputs into a solution."""

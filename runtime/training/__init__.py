@@ -1,0 +1,1 @@
+"""Sampling, the loss and its minimisation."""

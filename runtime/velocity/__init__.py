@@ -1,0 +1,1 @@
+"""Velocity spaces: bases, quadrature and the operators folded into matrices."""

@@ -1,0 +1,1 @@
+"""The JSON Schema of the spec language, and the library of equations."""
