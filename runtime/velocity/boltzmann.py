@@ -1,0 +1,73 @@
+"""The linearized Boltzmann operator in three velocity dimensions, for any cut-off kernel.
+
+L h = M ∫∫ B 𝓜* (h′*/M′* + h′/M′ − h*/M* − h/M) dv* dσ, with 𝓜 the unit Maxwellian and M = √𝓜.
+
+A collision keeps the centre of mass and the relative speed, and turns the relative velocity. In Burnett functions
+of those two velocities it therefore only damps each harmonic λ of the relative one. Odd λ cancel between the two
+particles and λ = 0 is not damped. The five invariants have no other part, so their rows are exactly zero.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from apnn.runtime.velocity.burnett import Array, burnett_functions, pair_expansion
+from apnn.runtime.velocity.scattering import Kernel, scattering_matrices
+
+TRANSPORT_DEGREE = 48
+# The most entries of the (Burnett functions, nodes) matrix that are held at once.
+CHUNK_ENTRIES = 4_000_000
+
+
+def burnett_blocks(kernel: Kernel, degree: int) -> list[Array]:
+    """For l = 0 to `degree`, the symmetric matrix (n, n) of L in the Burnett functions with 2n + l <= `degree`.
+
+    It is the same for every m, linear in the kernel, and non-positive if the kernel is non-negative.
+    """
+    scattering = scattering_matrices(kernel, degree)
+    return [_block(scattering, harmonic, degree) for harmonic in range(degree + 1)]
+
+
+def linearized_boltzmann(values: Array, nodes: Array, weights: Array, kernel: Kernel, degree: int) -> Array:
+    """L h projected on the Burnett functions up to `degree`, at the nodes: (..., N) → (..., N).
+
+    `values` are samples of h = polynomial × M at `nodes` (N, 3). Their `weights` (N,), for the measure dv, must
+    integrate 𝓜 times the product of that polynomial with any of `degree`.
+    """
+    blocks = burnett_blocks(kernel, degree)
+    sizes = [len(block) * (2 * harmonic + 1) for harmonic, block in enumerate(blocks)]
+    step = max(CHUNK_ENTRIES // sum(sizes), 1)
+    chunks = [slice(start, start + step) for start in range(0, len(nodes), step)]
+
+    def basis(chunk: slice) -> Array:
+        return np.concatenate([part.reshape(-1, part.shape[-1]) for part in burnett_functions(degree, nodes[chunk])])
+
+    functions = values.reshape(-1, len(nodes))
+    coefficients = np.zeros((sum(sizes), len(functions)))
+    for chunk in chunks:
+        coefficients += basis(chunk) @ (functions[:, chunk] * weights[chunk]).T
+    for block, part in zip(blocks, np.split(coefficients, np.cumsum(sizes)[:-1]), strict=True):
+        part[:] = (block @ part.reshape(len(block), -1)).reshape(part.shape)
+    result = np.empty(functions.shape)
+    for chunk in chunks:
+        result[:, chunk] = coefficients.T @ basis(chunk)
+    return result.reshape(values.shape)
+
+
+def transport_coefficients(kernel: Kernel) -> tuple[float, float]:
+    """The viscosity −⟨A, L⁻¹A⟩ with A = v₁v₂ M, and the conductivity −⟨b, L⁻¹b⟩ with b = v₁ (|v|² − 5)/2 M."""
+    scattering = scattering_matrices(kernel, TRANSPORT_DEGREE)
+    stress = _block(scattering, 2, TRANSPORT_DEGREE)
+    heat_flux = _block(scattering, 1, TRANSPORT_DEGREE)[1:, 1:]  # without the momentum, an invariant
+    return -float(np.linalg.inv(stress)[0, 0]), -2.5 * float(np.linalg.inv(heat_flux)[0, 0])
+
+
+def _block(scattering: Mapping[int, Array], harmonic: int, degree: int) -> Array:
+    size = (degree - harmonic) // 2 + 1
+    half = np.zeros((size, size))
+    for relative_harmonic, matrix in scattering.items():
+        coefficients, radial = pair_expansion(harmonic, relative_harmonic, degree)
+        half -= np.einsum("pi,pij,pj->ij", coefficients, matrix[radial[:, :, None], radial[:, None, :]], coefficients)
+    return half + half.T
