@@ -1,0 +1,152 @@
+"""Stage 2: `extends` and `--set` are folded into one tree."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from apnn import specs
+from apnn.compiler.errors import Place, refusal
+from apnn.compiler.language import limits
+from apnn.compiler.language.load import load_file, load_mapping, load_text
+from apnn.compiler.language.report import Report, suggest
+from apnn.compiler.language.tree import Item, Source, Span
+
+SIDES = ("lower", "upper")
+_EXCLUSIVE_KEYS = {"range", "guess", "inflow", "diffuse", "maxwell", "dirichlet", "neumann", "robin"}
+_TERMS_OF_ONE_TYPE = ("macro", "micro", "residual")
+
+
+def assemble(spec: str | Path | Mapping[str, Any], settings: Sequence[str], report: Report) -> Item:
+    """The tree of `spec` over all that it extends, with `settings` applied and the name filled in."""
+    if isinstance(spec, Mapping):
+        own, name, chain = load_mapping(spec, report), "spec", []
+    else:
+        path = _locate(str(spec), Path(), Place(str(spec)))
+        own, name, chain = load_file(path, report), path.stem, [path.resolve()]
+    root = _inherit(own, chain, report)
+    if own.entries.get("name") is None:
+        root = root.holding(root.entries | {"name": root.holding(name)})
+    for setting in settings:
+        root = _apply_setting(root, setting, report)
+    return root.holding({"name": root.holding(name)} | root.entries)
+
+
+def _locate(reference: str, folder: Path, place: Place, besides: Sequence[Path] = ()) -> Path:
+    """A file wins over a library spec of the same name, unless that file is the one asking."""
+    path = folder / os.path.expanduser(reference)  # noqa: PTH111 - unlike Path's, this never raises
+    library_name = reference.removesuffix(".yaml")
+    in_library = library_name in specs.names()
+    if os.path.isfile(path) and not (in_library and path.resolve() in besides):  # noqa: PTH113 - likewise
+        return path
+    if in_library:
+        return specs.path(library_name)
+    nearby = [file.name for file in folder.glob("*.y*ml")]
+    fix = suggest(reference, nearby + specs.names(), "check the path; `apnn list` shows the library")
+    raise refusal(place, f"`{reference}` is neither a file nor a library spec", fix)
+
+
+def _inherit(own: Item, chain: list[Path], report: Report) -> Item:
+    if not isinstance(own.content, dict):
+        cause = "the spec is empty" if own.content is None else "a spec is a mapping of sections, and this is not one"
+        raise refusal(own.span.place, cause, "write `domain:`, `equation:` and so on; `apnn new NAME` gives a start")
+    entries = dict(own.entries)
+    parent = entries.pop("extends", None)
+    if parent is None or parent.content is None:
+        return _merge(None, own.holding(entries), ())
+    if not isinstance(parent.content, str):
+        raise refusal(parent.place, "`extends` takes one spec", "give a path or a library name")
+    path = _locate(parent.content, parent.span.source.folder, parent.place, chain[-1:])
+    if path.resolve() in chain:
+        cycle = " → ".join(file.name for file in [*chain[chain.index(path.resolve()) :], path])
+        raise refusal(parent.place, f"`extends` runs in a cycle: {cycle}", "remove one `extends`")
+    if len(chain) > limits.EXTENDS_DEPTH:
+        raise refusal(parent.place, f"`extends` goes more than {limits.EXTENDS_DEPTH} deep", "merge some of the files")
+    base = _inherit(load_file(path, report), [*chain, path.resolve()], report)
+    return _merge(base, own.holding(entries), ())
+
+
+def _merge(base: Item | None, change: Item, path: tuple[str, ...], exact_depth: int = 0) -> Item:
+    """`change` laid over `base`. A setting names one key, so nothing above `exact_depth` is replaced whole."""
+    if not isinstance(change.content, dict):
+        return change
+    entries = _inherited(base, change.content, path, len(path) < exact_depth) if base else {}
+    for key, item in change.content.items():
+        if item.content is None:
+            entries.pop(key, None)
+        else:
+            entries[key] = _merge(entries.get(key), item, (*path, key), exact_depth)
+    return (base if base and entries and len(path) < exact_depth else change).holding(entries)
+
+
+def _inherited(base: Item, changes: dict[str, Item], path: tuple[str, ...], one_key: bool) -> dict[str, Item]:
+    """The entries of `base` that survive under `changes`."""
+    entries = dict(base.content) if isinstance(base.content, dict) else {}
+    match path:
+        case () if "unknowns" not in entries and _adds_only_fields(changes.get("unknowns")):
+            entries["unknowns"] = base.holding({"f": base.holding("kinetic")})
+        case ("boundary", _) if changes.keys() <= set(SIDES):
+            return entries if entries.keys() & set(SIDES) else dict.fromkeys(SIDES, base)
+        case ("parameters", _) | ("uncertainty", "variables", _) | ("boundary", _) | ("boundary", _, _):
+            switches_kind = path[0] != "uncertainty" and (changes.keys() & _EXCLUSIVE_KEYS) - entries.keys()
+            return entries if one_key and not switches_kind else {}
+        case ("unknowns", _) if isinstance(base.content, str):
+            return {"type": base}
+        case ("definitions",):
+            restated = {_head(key) for key in changes}
+            return {key: item for key, item in entries.items() if key in changes or _head(key) not in restated}
+        case ("loss",) if "type" in changes:
+            return _for_loss_type(entries, changes["type"].content)
+    return entries
+
+
+def _adds_only_fields(unknowns: Item | None) -> bool:
+    if unknowns is None or not isinstance(unknowns.content, dict):
+        return False
+    return all(item.content != "kinetic" for _, item in unknowns.walk())
+
+
+def _head(key: str) -> str:
+    return key.partition("(")[0].strip()
+
+
+def _for_loss_type(entries: dict[str, Item], new_type: object) -> dict[str, Item]:
+    old_type = entries["type"].content if "type" in entries else None
+    if new_type == old_type:
+        return entries
+    if new_type != "weighted_l2":
+        entries.pop("weight", None)
+    terms = entries.get("terms")
+    if terms and isinstance(terms.content, dict) and "apnn" in (old_type, new_type):
+        kept = {name: item for name, item in terms.content.items() if not name.startswith(_TERMS_OF_ONE_TYPE)}
+        entries["terms"] = terms.holding(kept)
+    return entries
+
+
+def _apply_setting(root: Item, setting: str, report: Report) -> Item:
+    source = Source("--set", setting, Path())
+    key, _, value = setting.partition("=")
+    key_span = Span(source, 0, len(key))
+    path = tuple(part.strip() for part in key.split("."))
+    if not value.strip() or not all(path) or len(path) > limits.YAML_DEPTH:
+        report.add(source.place(0, len(setting)), "a setting is KEY=VALUE", "write, say, Kn=0.1 or loss.type=l2")
+        return root
+    homes = {section: section for section in specs.schema()["properties"] if section != "extends"}
+    for section in ("definitions", "parameters"):
+        declared = root.entries[section].content if section in root.entries else None
+        names = map(_head, declared) if isinstance(declared, dict) else ()
+        homes |= {name: section for name in names if len(path) == 1 or name not in homes}
+    home = homes.get(_head(path[0]))
+    if home is None:
+        fix = suggest(path[0], homes, f"to add a parameter, write parameters.{setting}")
+        report.add(key_span.place, f"`{path[0]}` is not a parameter, a definition or a section of this spec", fix)
+        return root
+    if home != path[0]:
+        path = (home, *path)
+    change = replace(load_text(source, report, len(key) + 1), key=key_span)
+    for part in reversed(path):
+        change = Item({part: change}, key_span, key_span)
+    return _merge(root, change, (), exact_depth=len(path))

@@ -1,0 +1,143 @@
+"""The `outputs`, `exact` and `observations` sections, which name what is reported and measured."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from functools import partial
+
+from apnn.compiler import graph
+from apnn.compiler.errors import Place
+from apnn.compiler.graph import Axis, Expr, Node, Unknown
+from apnn.compiler.language import demands, shapes
+from apnn.compiler.language.evaluate import Evaluator
+from apnn.compiler.language.initial import with_values, without_unknowns
+from apnn.compiler.language.report import Fault, Reported, attempt, every, listed, suggest
+from apnn.compiler.language.scope import Scope
+from apnn.compiler.language.tree import Item
+from apnn.compiler.language.values import Value, describe, labelled, scalars, shape
+from apnn.compiler.model import Observations, Parameter
+
+
+def _reportable(scope: Scope) -> dict[str, Value | None]:
+    """Definitions and unknowns, and each entry of them, by name. A faulty one has no value."""
+    whole = {name: attempt(scope.value, name) for name in scope.named("unknown", "definition")}
+    entries = {
+        label: expr for name, value in whole.items() if value is not None for label, expr in labelled(name, value)
+    }
+    return {**entries, **whole}
+
+
+def _look_up(scope: Scope, reportable: Mapping[str, Value | None], name: str, place: Place) -> Value:
+    if name not in reportable and scope.complete and reportable.get(name.partition("_")[0], 0) is not None:
+        fix = suggest(name, reportable, "give the expression a name under `definitions`, and use that name")
+        raise scope.report.add(place, f"`{name}` is not an unknown, or a definition without arguments", fix)
+    value = reportable.get(name)
+    if value is None:
+        raise Reported
+    try:
+        demands.require_closed(value, f"`{name}`")
+    except Fault as fault:
+        raise scope.report.add(place, fault.cause, fault.fix) from None
+    return value
+
+
+def read_outputs(scope: Scope, root: Item) -> dict[str, Expr]:
+    if "outputs" not in root.entries:
+        return _default_outputs(scope)
+    reportable, items = _reportable(scope), root.entries["outputs"].elements
+    values = every(lambda item: _look_up(scope, reportable, item.text, item.place), items)
+    outputs: dict[str, Expr] = {}
+    for item, value in zip(items, values, strict=True):
+        for label, expr in labelled(item.text, value):
+            if outputs.setdefault(label, expr) != expr or label in scope.named("coordinate", "parameter"):
+                raise scope.report.add(item.place, f"two columns would be called `{label}`", "rename one of them")
+    return outputs
+
+
+def _default_outputs(scope: Scope) -> dict[str, Expr]:
+    def is_macroscopic(value: Value) -> bool:
+        axes = {axis for entry in scalars(value) for axis in graph.axes(entry)}
+        hidden = {*demands.KINETIC_AXES, Axis.PRIMED, Axis.COLLISION}
+        return bool(graph.find(Unknown, *scalars(value))) and not axes & hidden
+
+    names = [name for name in scope.named("definition", "unknown") if is_macroscopic(scope.value(name))]
+    return {
+        label: expr for name in names or scope.named("unknown") for label, expr in labelled(name, scope.value(name))
+    }
+
+
+def measured_outputs(scope: Scope, labels: Iterable[str]) -> dict[str, Expr]:
+    """The definitions among `labels`: what has an exact value or readings is an output, listed or not."""
+    reportable = _reportable(scope) if labels else {}
+    return {label: reportable[label] for label in labels if label in reportable and label not in scope.named("unknown")}
+
+
+def read_exact(scope: Scope, root: Item) -> dict[str, Expr]:
+    section = root.section("exact")
+    reportable = _reportable(scope) if section else {}
+
+    def read(name: str, item: Item) -> list[tuple[str, Item, Expr]]:
+        target = _look_up(scope, reportable, name, item.key_place)
+        with demands.blaming(scope, item):
+            value = Evaluator(scope, item).whole()
+            demands.require_closed(value, f"the exact value of `{name}`", demands.is_kinetic(*scalars(target)))
+            matched = shapes.aligned(scope.frame, [target, value], "compare")[1]
+            if len(scalars(matched)) != len(scalars(target)):
+                raise Fault(f"`{name}` is {describe(target)}, and this is {describe(value)}", "give it the same shape")
+            entries = matched if shape(target) else scalars(matched)[0]
+        return [(label, item, expr) for label, expr in labelled(name, entries)]
+
+    stated = [entry for group in every(read, section, section.values()) for entry in group]
+    of_unknowns = {reportable[name]: (item, expr) for name, item, expr in stated if name in scope.named("unknown")}
+    values = without_unknowns(scope, of_unknowns, "exact")
+    return {label: with_values(scope, item, expr, values, "exact") for label, item, expr in stated}
+
+
+def read_observations(scope: Scope, root: Item, parameters: Mapping[str, Parameter]) -> Observations | None:
+    if "observations" not in root.entries:
+        for name in (name for name, each in parameters.items() if each.kind == "guess"):
+            fix = "add `observations: {file: readings.csv}`, or give the parameter a value"
+            scope.report.add(scope.declarations[name].item.place, f"there are no readings to infer `{name}` from", fix)
+        return None
+    entries = root.entries["observations"].entries
+    noise = attempt(demands.positive, scope, entries["noise"], "the noise") if "noise" in entries else None
+    item = entries["file"]
+    with demands.blaming(scope, item):
+        file, columns = scope.attachments.read(item, 0, len(item.text))
+        inputs = [*scope.frame.coordinates, *(each.symbol for each in parameters.values() if each.kind == "range")]
+        inputs += [each for name in scope.named("random variable") for each in scalars(scope.value(name))]
+        coordinates = {each.label: each for each in inputs}
+        readings = [name for name in columns if name not in coordinates]
+        if not readings or not columns[readings[0]]:
+            raise Fault(f"`{file}` holds no readings", "add a column named after an output, and rows of values")
+    check = partial(_check_column, scope, item, file, coordinates, columns)
+    every(check, columns)
+    return Observations(columns, None if noise is None else float(noise))
+
+
+def _check_column(
+    scope: Scope, item: Item, file: str, inputs: Mapping[str, Node], columns: Mapping[str, tuple[float, ...]], name: str
+) -> None:
+    with demands.blaming(scope, item):
+        if not all(map(math.isfinite, columns[name])):
+            raise Fault(f"the column `{name}` of `{file}` has a gap or an infinite value", "fill in or remove the row")
+        if name in inputs:
+            bounds = scope.frame.bounds.get(inputs[name])
+            lower, upper = map(float, bounds()) if bounds else (-math.inf, math.inf)
+            slack = 1e-6 * (upper - lower) if math.isfinite(upper - lower) else 0  # tables round bounds such as 2π
+            for row, value in enumerate(columns[name], 1):
+                if not lower - slack <= value <= upper + slack:
+                    cause = f"reading {row} of `{file}` is outside the domain: {name} = {value:g}"
+                    raise Fault(cause, f"`{name}` runs from {lower:g} to {upper:g}; remove the row, or widen the range")
+            return
+        reportable = _reportable(scope)
+        if name not in reportable and scope.complete:
+            cause = f"the column `{name}` of `{file}` is neither a coordinate nor an output"
+            raise Fault(cause, suggest(name, [*inputs, *reportable]))
+        value = _look_up(scope, reportable, name, item.place)
+        if isinstance(value, tuple):
+            raise Fault(f"the column `{name}` of `{file}` is {describe(value)}", f"name one entry, such as `{name}_0`")
+        needed = [each.label for each in scope.frame.coordinates if each in graph.coordinates(value)]
+        if absent := [label for label in needed if label not in columns]:
+            raise Fault(f"`{file}` does not say where `{name}` was read", f"add columns for {listed(absent)}")

@@ -1,0 +1,124 @@
+"""Functions of scalars, and `where`, `sum` and `table`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import sympy
+
+from apnn.compiler.graph import Expr, Table, node
+from apnn.compiler.language import limits, shapes
+from apnn.compiler.language.calls import Builtin, Call
+from apnn.compiler.language.report import Fault
+from apnn.compiler.language.values import Value, entrywise, is_scalar, scalars
+
+_CIRCULAR = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
+_DIRECT: dict[str, Callable[..., Expr]] = {
+    **{f"{name}(x)": getattr(sympy, name) for name in (*_CIRCULAR, "exp", "log", "floor", "sign", "erf", "erfc")},
+    **{f"{prefix}{name}(x)": getattr(sympy, f"a{name}") for name in _CIRCULAR for prefix in ("a", "arc")},
+    "ln(x)": sympy.log,
+    "gamma_function(x)": sympy.gamma,
+    "atan2(y, x)": sympy.atan2,
+    "arctan2(y, x)": sympy.atan2,
+    "log10(x)": lambda x: sympy.log(x) / sympy.log(10),
+    "log2(x)": lambda x: sympy.log(x) / sympy.log(2),
+    "ceil(x)": lambda x: -sympy.floor(-x),
+    "cot(x)": lambda x: sympy.cos(x) / sympy.sin(x),
+    "sec(x)": lambda x: 1 / sympy.cos(x),
+    "csc(x)": lambda x: 1 / sympy.sin(x),
+    "coth(x)": lambda x: 1 / sympy.tanh(x),
+    "sech(x)": lambda x: 1 / sympy.cosh(x),
+    "csch(x)": lambda x: 1 / sympy.sinh(x),
+}
+
+
+def _direct(usage: str, function: Callable[..., Expr]) -> Builtin:
+    return Builtin(usage, lambda call: call.scope.arithmetic.apply(function, *call.scalars()))
+
+
+def _sqrt(call: Call) -> Value:
+    return call.scope.arithmetic.power(call.scalar(0), sympy.S.Half)
+
+
+def _abs(call: Call) -> Value:
+    value = call.value(0)
+    if not is_scalar(value):
+        raise Fault("`abs` takes a scalar", "write norm(…) for the length of a vector")
+    argument = scalars(value)[0]
+    # Where SymPy cannot tell that the argument is real, it would bring in complex conjugates.
+    return sympy.Abs(argument, evaluate=bool(argument.is_extended_real))
+
+
+def _mod(call: Call) -> Value:
+    dividend, divisor = call.scalars()
+    if call.scope.arithmetic.estimate(divisor) == 0:
+        raise Fault("this divides by zero", "give `mod` a second argument other than zero")
+    # On symbols, SymPy's own evaluation looks for polynomial divisors, at any cost.
+    return sympy.Mod(dividend, divisor, evaluate=bool(dividend.is_Number and divisor.is_Number))
+
+
+def _extreme(function: Callable[..., Expr]) -> Callable[[Call], Value]:
+    def apply(call: Call) -> Value:
+        arguments = call.scalars()
+        call.scope.spend(len(arguments) ** 2)
+        try:
+            return function(*arguments, evaluate=all(argument.is_Number for argument in arguments))
+        except ValueError:
+            raise Fault("only real numbers can be compared", "check the signs under roots and logarithms") from None
+
+    return apply
+
+
+def _where(call: Call) -> Value:
+    condition = call.evaluator.condition(call.arguments[0])
+    if condition in (sympy.true, sympy.false):
+        return call.value(1 if condition else 2)
+    branches = shapes.aligned(call.scope.frame, [call.value(1), call.value(2)], "choose between")
+    call.scope.spend(limits.FUNCTION_COST * len(scalars(branches[0])))
+    return entrywise(lambda chosen, other: sympy.Piecewise((chosen, condition), (other, True)), *branches)
+
+
+def _sum(call: Call) -> Value:
+    evaluator = call.evaluator
+    body, index, *bounds = call.arguments
+    first, last = (evaluator.integer(bound, "a limit of `sum`") for bound in bounds)
+    if last - first >= limits.SUM_TERMS:
+        raise Fault(f"the sum has more than {limits.SUM_TERMS} terms", "shorten it, or tabulate it and use `table`")
+    terms = [
+        replace(evaluator, local={**evaluator.local, index.name: sympy.Integer(step)}).value(body)
+        for step in range(first, last + 1)
+    ]
+    return shapes.add(call.scope.frame, terms)
+
+
+def _table(call: Call) -> Value:
+    file = call.arguments[0]
+    with call.blaming(0):
+        if file.kind != "string":
+            raise Fault("the first argument of `table` is a file name in quotes", 'write table("file.csv", x)')
+        name, columns = call.scope.attachments.read(call.evaluator.item, file.start + 1, file.end - 1)
+        rows = sorted(zip(*list(columns.values())[:2], strict=True))
+        if len(columns) < 2 or len(rows) < 2:
+            raise Fault(f"`{name}` is too small to interpolate", "give it two columns and at least two rows")
+        if not all(math.isfinite(number) for row in rows for number in row):
+            raise Fault(f"`{name}` holds a value that is not a finite number", "fill in or remove that row")
+        abscissae, ordinates = zip(*rows, strict=True)
+        if len(set(abscissae)) < len(abscissae):
+            raise Fault(f"the first column of `{name}` repeats a value", "keep one row for each value")
+    call.scope.spend(len(rows) // 100)
+    return node(Table(call.scalar(1), name, abscissae, ordinates))
+
+
+BUILTINS = (
+    *(_direct(usage, function) for usage, function in _DIRECT.items()),
+    Builtin("sqrt(x)", _sqrt),
+    Builtin("abs(x)", _abs),
+    Builtin("mod(a, b)", _mod),
+    Builtin("min(a, b, …)", _extreme(sympy.Min)),
+    Builtin("max(a, b, …)", _extreme(sympy.Max)),
+    Builtin("where(condition, a, b)", _where),
+    Builtin("sum(expr, i, first, last)", _sum),
+    Builtin('table("file.csv", x)', _table),
+)

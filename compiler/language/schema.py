@@ -1,0 +1,137 @@
+"""Stage 3: the tree is held against the JSON Schema, and what is wrong is put into a user's words.
+
+The tree is mended in place, so that later stages can look for further faults: a misspelt key takes its likely
+name, and any other bad value is marked as faulty.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from jsonschema import Draft202012Validator, ValidationError
+
+from apnn import specs
+from apnn.compiler.language.report import Report, counted, listed, nearest, suggest
+from apnn.compiler.language.tree import Item
+
+_CURVED = {"geometry", "metric", "coordinates", "cylindrical", "spherical", "polar", "curvilinear", "mesh"}
+_CURVED_REFUSAL = "curved geometry is not supported", "state the problem in Cartesian coordinates on a box"
+_TYPE_WORDS = {
+    "object": "a mapping",
+    "array": "a list",
+    "string": "text",
+    "number": "a number",
+    "integer": "a whole number",
+    "boolean": "true or false",
+    "null": "nothing",
+}
+_BOUND_WORDS = {"minimum": "at least", "exclusiveMinimum": "above", "maximum": "at most", "exclusiveMaximum": "below"}
+
+
+def check_structure(root: Item, report: Report) -> None:
+    validator = Draft202012Validator(_schema_for(root))
+    while True:
+        errors = list(validator.iter_errors(root.plain()))
+        strays = [(_find(root, each.path), each) for each in errors if each.validator == "additionalProperties"]
+        if not strays:
+            break
+        for item, error in strays:
+            _mend_keys(item, error, report)
+    for error in sorted(errors, key=lambda each: -len(each.path)):
+        item = _find(root, error.path)
+        if error.validator == "required" and not item.faulty:
+            _add_missing(item, error, report)
+        elif not item.faulty:
+            report.add(item.place, *_explain(error))
+            siblings: Any = _find(root, list(error.path)[:-1]).content
+            siblings[error.path[-1]] = replace(item, faulty=True)
+
+
+def _schema_for(root: Item) -> dict[str, Any]:
+    """Knowing the unknowns' names, the schema can tell a misspelt condition from a condition for one unknown."""
+    schema = specs.schema()
+    declared = root.entries["unknowns"].content if "unknowns" in root.entries else {"f": None}
+    if isinstance(declared, dict):
+        boundary = schema["$defs"]["boundary"]["else"]
+        boundary["properties"] = dict.fromkeys(declared, boundary["additionalProperties"]) | boundary["properties"]
+        boundary["additionalProperties"] = False
+    return schema
+
+
+def _find(root: Item, path: Iterable[str | int]) -> Item:
+    item: Any = root
+    for key in path:
+        item = item.content[key]
+    found: Item = item
+    return found
+
+
+def _subject(error: ValidationError) -> str:
+    path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in error.path)
+    return f"`{path[1:]}`" if path else "the spec"
+
+
+def _mend_keys(item: Item, error: ValidationError, report: Report) -> None:
+    schema: Any = error.schema
+    allowed, entries = schema.get("properties", {}), item.content
+    assert isinstance(entries, dict)
+    for key in [key for key in entries if key not in allowed]:
+        stray = entries.pop(key)
+        match = nearest(key, allowed.keys() - {"extends"})
+        if key in _CURVED:
+            report.add(stray.key_place, *_CURVED_REFUSAL)
+            continue
+        report.add(stray.key_place, f"{_subject(error)} has no key `{key}`", suggest(key, allowed))
+        if match:
+            entries.setdefault(match, stray)
+        elif not entries and schema.get("minProperties"):
+            entries[next(iter(allowed))] = replace(stray, faulty=True)
+
+
+def _add_missing(item: Item, error: ValidationError, report: Report) -> None:
+    schema: Any = error.schema
+    for key in schema["required"]:
+        if key not in item.entries:
+            description = schema.get("properties", {}).get(key, {}).get("description", "")
+            report.add(item.place, f"{_subject(error)} lacks `{key}`", f"add `{key}`. {description}".strip())
+            item.entries[key] = Item(None, item.span, faulty=True)
+
+
+def _explain(error: ValidationError) -> tuple[str, str]:
+    """The cause and the fix."""
+    subject, value = _subject(error), error.instance
+    schema: Any = error.schema
+    demand: Any = error.validator_value
+    advice = _advice(schema)
+    match error.validator:
+        case "enum" if isinstance(value, str) and value in _CURVED:
+            return _CURVED_REFUSAL
+        case "enum":
+            choices = [str(choice) for choice in demand]
+            everything = advice if "examples" in schema else f"use one of {listed(choices)}"
+            return f"{subject} cannot be {_shown(value)}", suggest(str(value), choices, everything)
+        case "type":
+            kinds = [demand] if isinstance(demand, str) else demand
+            wanted = schema.get("title") or " or ".join(_TYPE_WORDS[kind] for kind in kinds)
+            return f"{subject} must be {wanted}, not {_shown(value)}", advice
+        case "minItems" | "maxItems" | "minProperties" | "maxProperties" if isinstance(value, list | dict):
+            bound = "at least" if str(error.validator).startswith("min") else "at most"
+            return f"{subject} takes {bound} {counted(demand, 'item')}, and has {len(value)}", advice
+        case str(keyword) if keyword in _BOUND_WORDS:
+            return f"{subject} must be {_BOUND_WORDS[keyword]} {demand}, not {value}", advice
+    return f"{subject} cannot be {_shown(value)}", advice
+
+
+def _advice(schema: dict[str, Any]) -> str:
+    if "examples" in schema:
+        shown = (str(example).replace("'", "") for example in schema["examples"])
+        return "write, say, " + " or ".join(f"`{example}`" for example in shown)
+    return str(schema.get("description", "see `apnn schema`"))
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, dict | list):
+        return "a mapping" if isinstance(value, dict) else "a list"
+    return "empty" if value is None else f"`{str(value).lower() if isinstance(value, bool) else value}`"
