@@ -48,18 +48,20 @@ def _norm(call: Call) -> Value:
 
 
 def _cross(call: Call) -> Value:
-    a, b = (shapes.lifted(call.scope.frame, value, 3) for value in call.values())
-    match shape(a), shape(b):
+    frame = call.scope.frame
+    left, right = (shapes.lifted(frame, value, len(frame.velocity)) for value in call.values())
+    a, b = scalars(left), scalars(right)
+    match shape(left), shape(right):
         case (3,), (3,):
             return tuple(a[i - 2] * b[i - 1] - a[i - 1] * b[i - 2] for i in range(3))
         case (2,), (2,):
             return a[0] * b[1] - a[1] * b[0]
         case (2,), ():
-            return (a[1] * b, -a[0] * b)
+            return (a[1] * b[0], -a[0] * b[0])
         case (), (2,):
-            return (-a * b[1], a * b[0])
+            return (-a[0] * b[1], a[0] * b[0])
     fix = "give two vectors of 3; in the plane, a scalar stands for a vector normal to it"
-    raise Fault(f"`cross` cannot pair {describe(a)} with {describe(b)}", fix)
+    raise Fault(f"`cross` cannot pair {describe(left)} with {describe(right)}", fix)
 
 
 def _outer(call: Call) -> Value:

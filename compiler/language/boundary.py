@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from apnn.compiler.language.evaluate import Evaluator
 from apnn.compiler.language.integrals import velocity_vector
 from apnn.compiler.language.report import Reported, attempt, every, listed, suggest
 from apnn.compiler.language.scope import Scope
+from apnn.compiler.language.temperatures import maxwellian_temperatures, require_positive
 from apnn.compiler.language.tree import Item
 from apnn.compiler.model import BoundaryCondition, Side, UnknownFunction
 
@@ -99,6 +101,10 @@ def _conditions(
     if len(suited) > 1 and kind in _NEVER_SHARED:
         example = ", ".join(f"{each.symbol.label}: {{{kind}: …}}" for each in suited)
         raise scope.report.add(item.place, "with several unknowns this is given per unknown", f"write {{{example}}}")
+    temperatures = [data["T"]] if "T" in data else list(maxwellian_temperatures(data.get("value", sympy.S.Zero)))
+    for temperature, side in itertools.product(temperatures, statement.sides):
+        with demands.blaming(scope, data_item or item):
+            require_positive(scope, temperature, {coordinate: _ends(scope, coordinate)[side]})
     return [
         BoundaryCondition(each.symbol, coordinate, side, kind, data, item.place)
         for each in suited
@@ -146,12 +152,16 @@ def _wall_velocity(scope: Scope, item: Item | None) -> tuple[Expr, ...]:
         return velocity_vector(scope.frame, value, role)
 
 
+def _ends(scope: Scope, coordinate: Node) -> dict[Side, float]:
+    return dict(zip(_SIDES, map(float, scope.frame.bounds[coordinate]()), strict=True))
+
+
 def _check_sides(
     scope: Scope, coordinate: Node, unknown: UnknownFunction, given: list[BoundaryCondition], order: int, anchor: Item
 ) -> None:
     """`order` is that of the unknown's highest derivative along the coordinate."""
     report, name, label = scope.report, unknown.symbol.label, coordinate.label
-    ends = dict(zip(_SIDES, map(float, scope.frame.bounds[coordinate]()), strict=True))
+    ends = _ends(scope, coordinate)
     by_side: dict[Side, BoundaryCondition] = {}
     for condition in given:
         if by_side.setdefault(condition.side, condition) is not condition:

@@ -63,7 +63,6 @@ def build_model(root: Item, report: Report) -> Model:
     assert intervals and velocity and unknowns and equations and loss and reported
     assert boundary is not None and conditions is not None and initial is not None and exact is not None
     time, space, internal = intervals
-    measured = [*exact, *(observations.columns if observations else ())]
     return Model(
         name=root.entries["name"].text,
         description=str(root.option("description", "")).strip(),
@@ -82,7 +81,7 @@ def build_model(root: Item, report: Report) -> Model:
         boundary=boundary,
         loss=loss,
         observations=observations,
-        outputs=reported | outputs.measured_outputs(scope, measured),
+        outputs=reported | outputs.measured_outputs(scope, exact, observations),
         exact=exact,
         document=root.plain(scope.attachments.rewritten()),
         files=scope.attachments.files,

@@ -37,7 +37,7 @@ def require_closed(value: Value, role: str, kinetic: bool = True) -> None:
         if not kinetic and is_kinetic(expr):
             names = sorted(each.label for each in graph.coordinates(expr) if is_kinetic(each))
             raise Fault(f"{role} cannot depend on {listed(names)}", "remove that, or integrate over it")
-        if sympy.oo in expr.args or -sympy.oo in expr.args or expr in (sympy.oo, -sympy.oo):
+        if expr in (sympy.oo, -sympy.oo):
             raise Fault(f"{role} is infinite", "`inf` serves only as a bound")
 
 

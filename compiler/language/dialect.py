@@ -37,14 +37,14 @@ class Parser(yaml.BaseLoader):
 
     def scan_plain(self) -> yaml.ScalarToken:
         if not self.flow_level:
-            token: yaml.ScalarToken = super().scan_plain()  # type: ignore[no-untyped-call]
+            token: yaml.ScalarToken = super().scan_plain()
             return token
-        start = self.get_mark()  # type: ignore[no-untyped-call]
+        start = self.get_mark()
         written = self.buffer[self.pointer : self._flow_scalar_end()].rstrip()
-        self.forward(max(1, len(written)))  # type: ignore[no-untyped-call]
+        self.forward(max(1, len(written)))
         self.allow_simple_key = False
         text = " ".join(line.strip() for line in written.split("\n"))
-        return yaml.ScalarToken(text, True, start, self.get_mark())  # type: ignore[no-untyped-call]
+        return yaml.ScalarToken(text, True, start, self.get_mark())
 
     def _flow_scalar_end(self) -> int:
         opened: list[str] = []
@@ -71,7 +71,7 @@ class _Dumper(yaml.SafeDumper):
         return self.represent_sequence("tag:yaml.org,2002:seq", values, flow_style=short)
 
     def analyze_scalar(self, scalar: str) -> Any:
-        analysis = super().analyze_scalar(scalar)  # type: ignore[no-untyped-call]
+        analysis = super().analyze_scalar(scalar)
         # Only double quotes escape YAML's rarer line breaks, and an open bracket would swallow the next comma.
         analysis.allow_single_quoted &= not analysis.multiline
         analysis.allow_flow_plain &= not {"(", '"'} & set(scalar)

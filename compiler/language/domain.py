@@ -71,9 +71,10 @@ def _velocities(domain: Item) -> dict[str, Item]:
 
 
 def _kind(item: Item) -> str:
-    if isinstance(item.value, dict):
+    """A faulty range is still a range, so that the rest of the spec can be checked."""
+    if isinstance(item.content, dict):
         return "discrete"
-    return item.value if isinstance(item.value, str) and item.value in _DIRECTIONS else "box"
+    return item.text if isinstance(item.content, str) and item.text in _DIRECTIONS else "box"
 
 
 def _declare(scope: Scope, name: str, item: Item, value: Value) -> None:

@@ -75,12 +75,19 @@ class Evaluator:
         try:
             with self.blaming(tree):
                 if self.scope.depth > limits.EXPANDED_DEPTH:
+                    self.scope.exhaust()
                     raise too_deep()
-                result = self._value(tree)
-                self.scope.spend(1 if tree.kind == "name" else len(scalars(result)))
-                return result if tree.kind == "name" else entrywise(self.scope.arithmetic.checked, result)
+                return self._checked_value(tree)
         finally:
             self.scope.depth -= 1
+
+    def _checked_value(self, tree: Syntax) -> Value:
+        try:
+            result = self._value(tree)
+            self.scope.spend(1 if tree.kind == "name" else len(scalars(result)))
+            return result if tree.kind == "name" else entrywise(self.scope.arithmetic.checked, result)
+        except RecursionError:  # how many frames a level takes inside SymPy cannot be known beforehand
+            raise too_deep() from None
 
     def scalar(self, tree: Syntax, role: str) -> Expr:
         with self.blaming(tree):
@@ -88,7 +95,8 @@ class Evaluator:
 
     def integer(self, tree: Syntax, role: str) -> int:
         with self.blaming(tree):
-            number = self.scope.arithmetic.estimate(self.scalar(tree, role))
+            arithmetic, expr = self.scope.arithmetic, self.scalar(tree, role)
+            number = None if arithmetic.estimate(expr) is None else arithmetic.estimate(arithmetic.exact(expr))
             if number is None or not number.is_integer():
                 raise Fault(f"{role} must be a whole number", "use integers, fixed parameters and the indices of sums")
             return int(number)

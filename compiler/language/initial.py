@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from apnn.compiler import graph
-from apnn.compiler.graph import Derivative, Expr, Integral, Node, Trace, Unknown, node
+from apnn.compiler.graph import Expr, Node, Trace, Unknown, node
 from apnn.compiler.language import demands
 from apnn.compiler.language.declarations import read_unknown
 from apnn.compiler.language.differential import derivative_orders
 from apnn.compiler.language.report import Fault, Reported, every, suggest
 from apnn.compiler.language.scalars import put_in
 from apnn.compiler.language.scope import Scope
+from apnn.compiler.language.temperatures import maxwellian_temperatures, require_positive
 from apnn.compiler.language.tree import Item
 
 
@@ -25,7 +26,7 @@ def read_initial(scope: Scope, root: Item) -> dict[Node, Expr]:
             raise scope.report.add(item.key_place, f"`{name}` is not an unknown, so it takes no initial value", fix)
         unknown = read_unknown(scope, name)
         expr = demands.function(scope, item, f"the initial value of `{name}`", unknown.kinetic)
-        if any(derivative_orders(time, expr).get(each) for time in scope.frame.time for each in graph.leaves(expr)):
+        if any(order for time in scope.frame.time for order in derivative_orders(time, expr).values()):
             raise scope.report.add(item.place, "an initial value cannot hold a time derivative", "write it out")
         return unknown.symbol, (item, expr)
 
@@ -35,6 +36,8 @@ def read_initial(scope: Scope, root: Item) -> dict[Node, Expr]:
     for symbol, expr in values.items():
         with demands.blaming(scope, stated[symbol][0]):
             values[symbol] = scope.arithmetic.checked(_at_start(scope, expr))
+            for temperature in maxwellian_temperatures(values[symbol]):
+                require_positive(scope, temperature, {})
     return values
 
 
@@ -68,11 +71,8 @@ def _at_start(scope: Scope, expr: Expr) -> Expr:
     for time in graph.coordinates(expr) & set(scope.frame.time):
         start = scope.frame.bounds[time]()[0]
         operators = [each.op for each in graph.descendants(expr)]
-        if any(time in op.bound() for op in operators if isinstance(op, Integral | Trace)) or any(
-            op.along == time for op in operators if isinstance(op, Derivative)
-        ):
-            return node(Trace(expr, time, start))
-        return put_in(expr, {time: start})
+        acts_in_time = any(time in op.bound() or getattr(op, "along", None) == time for op in operators)
+        return node(Trace(expr, time, start)) if acts_in_time else put_in(expr, {time: start})
     return expr
 
 

@@ -87,6 +87,11 @@ def _syntax_error(source: Source, error: yaml.MarkedYAMLError) -> SpecError:
     mark, fix = error.problem_mark, _QUOTE_THIS
     if "'\\t'" in problem:
         problem, fix = "it holds a tab", "use spaces"
+    elif "'`'" in problem:
+        problem, fix = "it holds a backtick", "remove the lines of ``` that came with the pasted text"
+    elif mark and "\N{NO-BREAK SPACE}" in source.text:
+        offset = source.text.index("\N{NO-BREAK SPACE}")
+        return refusal(source.place(offset, offset), "YAML does not take a no-break space for a space", "retype it")
     elif "quoted scalar" in context and "escape" not in problem:
         mark, problem, fix = error.context_mark, "this quote is never closed", "close it"
     elif "escape" in problem:
@@ -174,7 +179,7 @@ class _Builder:
             key, item = event.value, replace(self._item(depth + 1), key=span)
             if item.content is None and not self.source.text[span.end :].lstrip().startswith(":"):
                 self._refuse_lone_key(key, span, entries)
-            elif key == "<<":
+            elif key == "<<" and not event.style and all(each.entries for each in item.elements):
                 for each in reversed(item.elements):
                     shared |= each.entries
             elif key in entries:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -9,13 +10,15 @@ from functools import partial
 from apnn.compiler import graph
 from apnn.compiler.errors import Place
 from apnn.compiler.graph import Axis, Expr, Node, Unknown
-from apnn.compiler.language import demands, shapes
+from apnn.compiler.language import demands
+from apnn.compiler.language.declarations import read_unknown
 from apnn.compiler.language.evaluate import Evaluator
 from apnn.compiler.language.initial import with_values, without_unknowns
+from apnn.compiler.language.parse import is_name
 from apnn.compiler.language.report import Fault, Reported, attempt, every, listed, suggest
 from apnn.compiler.language.scope import Scope
 from apnn.compiler.language.tree import Item
-from apnn.compiler.language.values import Value, describe, labelled, scalars, shape
+from apnn.compiler.language.values import Value, describe, is_scalar, labelled, scalars, shape
 from apnn.compiler.model import Observations, Parameter
 
 
@@ -30,7 +33,11 @@ def _reportable(scope: Scope) -> dict[str, Value | None]:
 
 def _look_up(scope: Scope, reportable: Mapping[str, Value | None], name: str, place: Place) -> Value:
     if name not in reportable and scope.complete and reportable.get(name.partition("_")[0], 0) is not None:
-        fix = suggest(name, reportable, "give the expression a name under `definitions`, and use that name")
+        fix = suggest(
+            name,
+            reportable if is_name(name) else (),
+            "give the expression a name under `definitions`, and use that name",
+        )
         raise scope.report.add(place, f"`{name}` is not an unknown, or a definition without arguments", fix)
     value = reportable.get(name)
     if value is None:
@@ -67,10 +74,12 @@ def _default_outputs(scope: Scope) -> dict[str, Expr]:
     }
 
 
-def measured_outputs(scope: Scope, labels: Iterable[str]) -> dict[str, Expr]:
-    """The definitions among `labels`: what has an exact value or readings is an output, listed or not."""
-    reportable = _reportable(scope) if labels else {}
-    return {label: reportable[label] for label in labels if label in reportable and label not in scope.named("unknown")}
+def measured_outputs(scope: Scope, exact: Iterable[str], observations: Observations | None) -> dict[str, Expr]:
+    """A definition with an exact value, and whatever has readings, is an output whether it is listed or not."""
+    labels = [label for label in exact if label not in scope.named("unknown")]
+    labels += observations.columns if observations else ()
+    reportable = _reportable(scope)
+    return {label: reportable[label] for label in labels if label in reportable}
 
 
 def read_exact(scope: Scope, root: Item) -> dict[str, Expr]:
@@ -82,14 +91,14 @@ def read_exact(scope: Scope, root: Item) -> dict[str, Expr]:
         with demands.blaming(scope, item):
             value = Evaluator(scope, item).whole()
             demands.require_closed(value, f"the exact value of `{name}`", demands.is_kinetic(*scalars(target)))
-            matched = shapes.aligned(scope.frame, [target, value], "compare")[1]
-            if len(scalars(matched)) != len(scalars(target)):
+            if value != 0 and shape(value) != shape(target) and not (is_scalar(value) and is_scalar(target)):
                 raise Fault(f"`{name}` is {describe(target)}, and this is {describe(value)}", "give it the same shape")
-            entries = matched if shape(target) else scalars(matched)[0]
-        return [(label, item, expr) for label, expr in labelled(name, entries)]
+        entries = itertools.cycle(scalars(value))
+        return [(label, item, next(entries)) for label, _ in labelled(name, target)]
 
     stated = [entry for group in every(read, section, section.values()) for entry in group]
-    of_unknowns = {reportable[name]: (item, expr) for name, item, expr in stated if name in scope.named("unknown")}
+    unknowns = scope.named("unknown")
+    of_unknowns = {read_unknown(scope, name).symbol: (item, expr) for name, item, expr in stated if name in unknowns}
     values = without_unknowns(scope, of_unknowns, "exact")
     return {label: with_values(scope, item, expr, values, "exact") for label, item, expr in stated}
 
@@ -120,15 +129,13 @@ def _check_column(
     scope: Scope, item: Item, file: str, inputs: Mapping[str, Node], columns: Mapping[str, tuple[float, ...]], name: str
 ) -> None:
     with demands.blaming(scope, item):
-        if not all(map(math.isfinite, columns[name])):
-            raise Fault(f"the column `{name}` of `{file}` has a gap or an infinite value", "fill in or remove the row")
         if name in inputs:
             bounds = scope.frame.bounds.get(inputs[name])
             lower, upper = map(float, bounds()) if bounds else (-math.inf, math.inf)
-            slack = 1e-6 * (upper - lower) if math.isfinite(upper - lower) else 0  # tables round bounds such as 2π
-            for row, value in enumerate(columns[name], 1):
-                if not lower - slack <= value <= upper + slack:
-                    cause = f"reading {row} of `{file}` is outside the domain: {name} = {value:g}"
+            slack = 1e-3 * (upper - lower) if math.isfinite(upper - lower) else 0  # tables round bounds such as 2π
+            for row, number in enumerate(columns[name], 1):
+                if not lower - slack <= number <= upper + slack:
+                    cause = f"reading {row} of `{file}` is outside the domain: {name} = {number:g}"
                     raise Fault(cause, f"`{name}` runs from {lower:g} to {upper:g}; remove the row, or widen the range")
             return
         reportable = _reportable(scope)

@@ -31,7 +31,7 @@ _CHARACTER_FIXES = {
     "√": "write sqrt(…)",
     "∞": "write inf",
     "≤≥≠": "write `<=`, `>=` or `!=`",
-    "–—": "write `-`",
+    "–—": "this is a dash; type the minus sign `-`",
     '"“”': 'put a file name between straight quotes, as in table("file.csv", x)',
     ";": "separate arguments with commas, and give several equations as a list",
 }

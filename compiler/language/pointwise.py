@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -102,8 +101,6 @@ def _table(call: Call) -> Value:
         rows = sorted(zip(*list(columns.values())[:2], strict=True))
         if len(columns) < 2 or len(rows) < 2:
             raise Fault(f"`{name}` is too small to interpolate", "give it two columns and at least two rows")
-        if not all(math.isfinite(number) for row in rows for number in row):
-            raise Fault(f"`{name}` holds a value that is not a finite number", "fill in or remove that row")
         abscissae, ordinates = zip(*rows, strict=True)
         if len(set(abscissae)) < len(abscissae):
             raise Fault(f"the first column of `{name}` repeats a value", "keep one row for each value")

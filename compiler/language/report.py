@@ -73,8 +73,11 @@ def every(work: Callable[..., Result], *columns: Iterable[object]) -> list[Resul
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
     """The choice that `word` is most likely a slip for."""
+    if len(word) > 100:
+        return None
     by_lowercase = {choice.lower(): choice for choice in choices}
-    matches = difflib.get_close_matches(word.lower(), by_lowercase, n=1, cutoff=0.65)
+    transposed = [choice for choice in by_lowercase if sorted(choice) == sorted(word.lower())]
+    matches = difflib.get_close_matches(word.lower(), transposed or by_lowercase, n=1, cutoff=0.65)
     return by_lowercase[matches[0]] if matches else None
 
 

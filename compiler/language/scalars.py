@@ -73,7 +73,11 @@ class Arithmetic:
         if not expr.args:
             return _real(expr)
         values = [self._estimate(argument) for argument in expr.args]
-        return None if None in values else _apply_to_numbers(expr.func, values)
+        if None not in values:
+            return _apply_to_numbers(expr.func, values)
+        if any(value is not None and value.is_infinite for value in values):
+            raise Fault("this is infinite", "`inf` serves only as a bound")
+        return None
 
     def exact(self, expr: Expr) -> Expr:
         """A constant `expr` with the parameters' values put in."""
@@ -101,8 +105,11 @@ class Arithmetic:
                 raise Fault(f"the exponent is larger than {limits.EXPONENT}", "rescale the problem, or use exp(…)")
             if base_value is not None and base_value.is_zero and exponent_value < 0:
                 raise Fault("this divides by zero", "check the numbers and the parameters in the divisor")
-        if exponent.is_Rational and exponent.q > _LARGEST_EXACT_ROOT:
+        factor, rest = base.as_coeff_Mul()
+        if _is_costly_exponent(exponent):
             exponent = sympy.Float(exponent, 17)
+        elif exponent_value is None and abs(factor) != 1:  # 2^(x + 1e9)*2^(-x) must not be worked out exactly
+            base = sympy.Float(factor, 17) * rest
         if base_value is not None and base_value < 0 and exponent.is_Number and not exponent.is_Integer:
             raise Fault(*_NOT_REAL)
         return sympy.Pow(base, exponent)
@@ -112,8 +119,8 @@ class Arithmetic:
         values = [self._estimate(argument) for argument in arguments]
         if None not in values:
             _apply_to_numbers(function, values)
-        if function is sympy.exp:
-            _refuse_hidden_powers(arguments[0])
+        if function is sympy.exp and arguments[0].has(sympy.log):
+            return sympy.exp(_without_hidden_powers(arguments[0]))
         return function(*arguments)
 
 
@@ -143,13 +150,20 @@ def _real(number: Expr) -> Expr:
     return value
 
 
-def _refuse_hidden_powers(argument: Expr) -> None:
-    """SymPy turns exp(n*log(a)) into a^n."""
-    if argument.has(sympy.log):
-        for product in argument.atoms(sympy.Mul):
-            factor, rest = product.as_coeff_Mul()
-            if factor.is_Rational and isinstance(rest, sympy.log) and max(abs(factor.p), factor.q) > limits.EXPONENT**2:
-                raise Fault("this is a power with too many digits in its exponent", "write it with `^`")
+def _is_costly_exponent(number: Expr) -> bool:
+    return bool(number.is_Rational and (abs(number) > limits.EXPONENT or number.q > _LARGEST_EXACT_ROOT))
+
+
+def _without_hidden_powers(argument: Expr) -> Expr:
+    """SymPy turns exp(n*log(a)) into a^n, so a costly n goes over to floating point."""
+    splits = {product: product.as_coeff_Mul() for product in argument.atoms(sympy.Mul)}
+    return argument.xreplace(
+        {
+            product: sympy.Float(factor, 17) * rest
+            for product, (factor, rest) in splits.items()
+            if _is_costly_exponent(factor) and rest.has(sympy.log)
+        }
+    )
 
 
 def put_in(expr: Expr, values: Mapping[Node, Expr]) -> Expr:
@@ -157,7 +171,6 @@ def put_in(expr: Expr, values: Mapping[Node, Expr]) -> Expr:
     untouched = set(graph.descendants(expr))
 
     def rule(each: Node) -> Expr:
-        changed = isinstance(each.op, Named) and each not in untouched
-        return each.op.operand if changed and isinstance(each.op, Named) else values.get(each, each)
+        return each.op.operand if isinstance(each.op, Named) and each not in untouched else values.get(each, each)
 
     return graph.rewriter(rule)(expr)

@@ -1,7 +1,7 @@
 """Stage 3: the tree is held against the JSON Schema, and what is wrong is put into a user's words.
 
-The tree is mended in place, so that later stages can look for further faults: a misspelt key takes its likely
-name, and any other bad value is marked as faulty.
+The tree is mended in place, so that later stages can look for further faults: a misspelt key or choice takes its
+likely spelling, and any other bad value is marked as faulty.
 """
 
 from __future__ import annotations
@@ -46,7 +46,9 @@ def check_structure(root: Item, report: Report) -> None:
         elif not item.faulty:
             report.add(item.place, *_explain(error))
             siblings: Any = _find(root, list(error.path)[:-1]).content
-            siblings[error.path[-1]] = replace(item, faulty=True)
+            choices: Any = error.validator_value if error.validator == "enum" else ()
+            match = nearest(str(error.instance), map(str, choices))
+            siblings[error.path[-1]] = item.holding(match) if match else replace(item, faulty=True)
 
 
 def _schema_for(root: Item) -> dict[str, Any]:
@@ -79,13 +81,15 @@ def _mend_keys(item: Item, error: ValidationError, report: Report) -> None:
     assert isinstance(entries, dict)
     for key in [key for key in entries if key not in allowed]:
         stray = entries.pop(key)
-        match = nearest(key, allowed.keys() - {"extends"})
+        match = nearest(key, (each for each in allowed if each != "extends"))
         if key in _CURVED:
             report.add(stray.key_place, *_CURVED_REFUSAL)
             continue
         report.add(stray.key_place, f"{_subject(error)} has no key `{key}`", suggest(key, allowed))
         if match:
-            entries.setdefault(match, stray)
+            known = entries.get(match, stray)
+            both = all(isinstance(each.content, dict) and not each.faulty for each in (known, stray))
+            entries[match] = known.holding(known.entries | stray.entries) if both else stray
         elif not entries and schema.get("minProperties"):
             entries[next(iter(allowed))] = replace(stray, faulty=True)
 

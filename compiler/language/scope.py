@@ -125,6 +125,12 @@ class Scope:
         finally:
             self._active.pop()
 
+    def exhaust(self) -> None:
+        """Stop all symbolic work, which would only meet the same limit again."""
+        if self._operations > limits.OPERATIONS:
+            raise Reported
+        self._operations = limits.OPERATIONS + 1
+
     def spend(self, operations: int) -> None:
         """Count symbolic work, so that no spec can ask for an endless amount."""
         if self._operations > limits.OPERATIONS:

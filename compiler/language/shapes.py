@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import sympy
 
+from apnn.compiler.language import limits
 from apnn.compiler.language.report import Fault
 from apnn.compiler.language.scope import Frame
 from apnn.compiler.language.values import Value, describe, entrywise, is_scalar, scalars, shape
@@ -56,6 +57,8 @@ def stack(parts: Sequence[Value]) -> Value:
         if shape(part) != shape(parts[0]):
             cause = f"this list mixes {describe(parts[0])} and {describe(part)}"
             raise Fault(cause, "give a vector scalar entries, and a matrix rows of one length")
+    if len(shape(parts[0])) >= limits.INDICES:
+        raise Fault(f"a tensor has at most {limits.INDICES} indices", "remove a level of square brackets")
     return tuple(parts)
 
 
