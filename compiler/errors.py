@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+_SHOWN_WIDTH = 160  # of a longer line, only the part around the fault is shown
+
 
 @dataclass(frozen=True)
 class Place:
@@ -29,7 +31,10 @@ class Diagnostic:
         place = self.place
         lines = [f"{place.file}:{place.line}:{place.column}: {self.severity}: {self.cause}"]
         if place.text:
-            lines += [f"    {place.text}", f"    {' ' * (place.column - 1)}{'^' * place.length}"]
+            start = max(0, min(place.column - _SHOWN_WIDTH // 2, len(place.text) - _SHOWN_WIDTH))
+            shown = place.text[start : start + _SHOWN_WIDTH].replace("\t", " ")
+            marks = " " * (place.column - 1 - start) + "^" * place.length
+            lines += [f"    {shown}", f"    {marks[: _SHOWN_WIDTH + 1]}"]
         if self.fix:
             lines.append(f"    fix: {self.fix}")
         return "\n".join(lines)

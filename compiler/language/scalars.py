@@ -121,7 +121,10 @@ class Arithmetic:
             _apply_to_numbers(function, values)
         if function is sympy.exp and arguments[0].has(sympy.log):
             return sympy.exp(_without_hidden_powers(arguments[0]))
-        return function(*arguments)
+        try:
+            return function(*arguments)
+        except (ArithmeticError, AttributeError, TypeError):  # SymPy's ways to say that it cannot order two numbers
+            raise Fault("this cannot be worked out to any precision", "rescale the problem") from None
 
 
 def too_deep() -> Fault:

@@ -116,6 +116,7 @@ def test_operators_bind_their_coordinates(gas):
         ("x/(Kn - 0.01)", "divides by zero"),
         ("sqrt(-Kn)", "not a real number"),
         ("x*inf", "infinite"),
+        ("atan(tan(1e300))", "any precision"),
         ("average(f)", "bounded"),
         ("integral(f, 0, 1)", "not a coordinate"),
         ("at(rho, x, 2)", "outside the domain"),

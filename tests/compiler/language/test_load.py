@@ -85,6 +85,12 @@ def test_a_message_points_at_the_fault(faults, changes, cause, line, word):
     assert (fault.place.line, pointed_at(fault)) == (line, word)
 
 
+def test_a_long_line_is_shown_around_the_fault(faults):
+    (fault,) = faults("initial: {f: " + "x + " * 200 + "sigma" + " + x" * 200 + "}")
+    _, shown, marks, _ = str(fault).splitlines()
+    assert len(shown) < 200 and shown.index("sigma") == marks.index("^^^^^")
+
+
 def test_every_fault_comes_in_one_pass_and_none_cascades(faults):
     found = faults("""
         paramters: {a: 1}
