@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from enum import Enum
 from functools import lru_cache
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import sympy
 
@@ -179,6 +179,29 @@ class Boltzmann(Op):
 
     def free(self) -> frozenset[Node]:
         return frozenset(self.velocity)
+
+
+@dataclass(frozen=True)
+class Projection(Op):
+    """A part of `operand`, by the collision invariants of the unknown `label`.
+
+    The `macro` part is the vector of its conserved moments; the `micro` part is what is left without them.
+    """
+
+    operand: Expr
+    label: str
+    part: Literal["macro", "micro"]
+
+    def bound(self) -> frozenset[Node]:
+        kinetic = (Axis.VELOCITY, Axis.INTERNAL) if self.part == "macro" else ()
+        return frozenset(each for each in coordinates(self.operand) if axis_of(each) in kinetic)
+
+
+@dataclass(frozen=True)
+class Frozen(Op):
+    """`operand`, held constant in the gradient of the loss."""
+
+    operand: Expr
 
 
 class Node(sympy.Symbol):

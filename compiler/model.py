@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -157,6 +158,27 @@ class Model:
     document: Mapping[str, Any]
     files: Mapping[str, Path]
     places: Mapping[tuple[str | int, ...], Place]
+
+    @property
+    def kinetic_coordinates(self) -> tuple[Node, ...]:
+        return (*self.velocity.components, *(interval.coordinate for interval in self.internal))
+
+    @property
+    def extent(self) -> tuple[Interval, ...]:
+        """Time, if there is any, and space."""
+        return self.space if self.time is None else (self.time, *self.space)
+
+    @property
+    def random_variables(self) -> tuple[RandomVariable, ...]:
+        return () if self.uncertainty is None else self.uncertainty.variables
+
+    def bounds(self, coordinate: Node) -> tuple[float, float]:
+        """The range of a coordinate; the whole line if it has none."""
+        intervals = (*self.extent, *self.velocity.intervals, *self.internal)
+        ranges = {interval.coordinate: (interval.lower, interval.upper) for interval in intervals}
+        ranges |= {variable.symbol: variable.range for variable in self.random_variables}
+        ranges |= {each.symbol: each.range for each in self.parameters.values() if each.range is not None}
+        return ranges.get(coordinate, (-math.inf, math.inf))
 
     def place(self, *path: str | int) -> Place:
         """Where the spec states `path`, such as ("loss", "type"), or else the nearest section around it."""

@@ -1,0 +1,165 @@
+"""Finds the invariants and the equilibrium of a collision operator, by trying candidates on it.
+
+The candidates for an invariant are 1, vⱼ and |v|², times 1 or a Gaussian of the operator. Those for the equilibrium
+are the same polynomials times a profile taken from the operator, and then the Maxwellians.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import sympy
+from sympy import S
+
+from apnn.compiler.analysis.numeric import Array
+from apnn.compiler.analysis.probe import TOLERANCE, Probe, relative_size
+from apnn.compiler.calculus import derivative_of, differentiate
+from apnn.compiler.graph import (
+    Boltzmann,
+    Expr,
+    Gaussian,
+    Integral,
+    Node,
+    Unknown,
+    find,
+    leaves,
+    maxwellian,
+)
+from apnn.compiler.moments import exact
+from apnn.compiler.separation import envelope, expand_over, is_kinetic, is_static, separate
+
+PERTURBATION = 1e-4
+
+
+@dataclass(frozen=True)
+class Collision:
+    """The structure of a collision operator.
+
+    It conserves the moments of polynomial × `weight`, for each of `polynomials`. If `profile` is given, its
+    equilibria are the combinations of polynomial × `profile`. Otherwise they are Maxwellians, whose `mean` and
+    `temperature` are as given, or free where they are None. `rate` is how fast a departure from equilibrium decays.
+    """
+
+    polynomials: tuple[Expr, ...]
+    weight: Expr
+    profile: Expr | None
+    mean: tuple[Expr | None, ...] = ()
+    temperature: Expr | None = None
+    rate: float = 0.0
+
+
+class CollisionFinder:
+    """Examines `operator`, which stands on the left of its equation and acts on the kinetic `unknown` alone."""
+
+    def __init__(self, probe: Probe, unknown: Node, operator: Expr, density: float) -> None:
+        self.probe = probe
+        self.unknown = unknown
+        self.operator = operator
+        self.density = density
+        self.velocity = probe.model.velocity.components
+        self.terms = separate(operator, self.velocity)
+        self.known = probe.evaluator(probe.generic)
+        self.response = self.known(operator)
+
+    def find(self) -> Collision | None:
+        if not np.isfinite(self.response).all() or not self.response.any():
+            return None
+        candidates = (S.One, *self.velocity, sympy.Add(*(v**2 for v in self.velocity)))
+        bells = list(self._static_gaussians())
+        conserved = {weight: [p for p in candidates if self._conserves(p * weight)] for weight in (S.One, *bells)}
+        weight, polynomials = max(conserved.items(), key=lambda entry: len(entry[1]))
+        if S.One not in polynomials:
+            return None
+        if self.probe.is_affine(self.operator, self.unknown):
+            for profile in dict.fromkeys([*bells, *self._profiles()]):
+                if all(self._vanishes_at(p * profile) for p in polynomials):
+                    return Collision(tuple(polynomials), weight, profile, rate=self._rate(profile, polynomials, weight))
+        if weight != 1:
+            return None
+        for mean, temperature in self._maxwellian_shapes():
+            free_mean = tuple(None if v in polynomials else u for v, u in zip(self.velocity, mean, strict=True))
+            free_temperature = None if candidates[-1] in polynomials else temperature
+            state = self._some_maxwellian(free_mean, free_temperature)
+            if state is not None and self._vanishes_at(state):
+                rate = self._rate(state, polynomials, weight)
+                return Collision(tuple(polynomials), weight, None, free_mean, free_temperature, rate)
+        return None
+
+    def _conserves(self, test: Expr) -> bool:
+        integrand = self.known(test) * self.response
+        return relative_size(self.probe.integrate(integrand), self.probe.integrate(np.abs(integrand))) < TOLERANCE
+
+    def _apply(self, state: Expr) -> Array:
+        def functions(op: Unknown) -> Array:
+            if op.label != self.unknown.label:
+                return self.probe.generic(op)
+            return self.known(reduce(differentiate, op.derivatives, state)) * np.ones_like(self.probe.weights)
+
+        return self.probe.evaluator(functions)(self.operator)
+
+    def _vanishes_at(self, state: Expr) -> bool:
+        size = np.abs(self.known(state)).max() / np.abs(self.known(self.unknown)).max()
+        return relative_size(self._apply(state), size * self.response) < 10 * TOLERANCE
+
+    def _static_gaussians(self) -> Iterator[Expr]:
+        if find(Boltzmann, self.operator):
+            yield sympy.exp(-sympy.Add(*(v**2 / 4 for v in self.velocity)))
+        for factor in (*self.terms, *(op.operand for op in find(Integral, self.operator).values())):
+            bell = envelope(factor, self.velocity)
+            if bell is not None and is_static(bell[0]):
+                yield bell[0]
+
+    def _profiles(self) -> Iterator[Expr]:
+        """Functions of velocity alone that might span the equilibria: 1, and each gain over each loss."""
+        yield S.One
+        gains = [factor for factor in self.terms if is_static(factor) and is_kinetic(factor)]
+        losses = [factor / self.unknown for factor in self.terms if is_static(factor / self.unknown)]
+        yield from gains
+        yield from (gain / loss for gain in gains for loss in losses)
+        for mean, temperature in self._maxwellian_shapes():
+            if temperature is not None and None not in mean:
+                state = maxwellian(S.One, mean, temperature, self.velocity)
+                if is_static(state):
+                    yield from separate(state, self.velocity)
+
+    def _maxwellian_shapes(self) -> Iterator[tuple[tuple[Expr | None, ...], Expr | None]]:
+        """Means and temperatures: free, of the operator's Gaussians, and of its drift and diffusion in velocity."""
+        yield (None,) * len(self.velocity), None
+        for factor in self.terms:
+            if bell := envelope(factor, self.velocity):
+                yield tuple(mean for mean, _ in bell[1]), bell[1][0][1]
+        first = self.velocity[0]
+        diffusion = derivative_of(self.operator, self.unknown, first, first)
+        drifts = [expand_over(derivative_of(self.operator, self.unknown, v), is_kinetic) for v in self.velocity]
+        if diffusion != 0 and not is_kinetic(diffusion) and all(v in drift for v, drift in zip(self.velocity, drifts, strict=True)):
+            mean = tuple(-drift.get(S.One, S.Zero) / drift[v] for v, drift in zip(self.velocity, drifts, strict=True))
+            yield mean, diffusion / drifts[0][first]
+
+    def _some_maxwellian(self, mean: Sequence[Expr | None], temperature: Expr | None) -> Expr | None:
+        """One member of a family of Maxwellians, if all that is not free in it is given."""
+        scales = [self.probe.scales[v] for v in self.velocity]
+        given = [each for each in (*mean, temperature) if each is not None]
+        own = [op for op in find(Unknown, *given).values() if op.label == self.unknown.label]
+        if own or any(isinstance(leaf.op, Gaussian) for each in given for leaf in leaves(each)):
+            return None
+        means = [exact(s.center + 0.1 * s.variance**0.5) if u is None else u for u, s in zip(mean, scales, strict=True)]
+        return maxwellian(S.One, means, exact(scales[0].variance) if temperature is None else temperature, self.velocity)
+
+    def _rate(self, equilibrium: Expr, polynomials: Sequence[Expr], weight: Expr) -> float:
+        """The decay rate of what streaming makes of an equilibrium, at the density of the data."""
+        probe = self.probe
+        shape = self.known(equilibrium) * np.ones_like(probe.weights)
+        equilibrium = equilibrium * exact(self.density / float(probe.integrate(shape).mean()))
+        pushed = self.velocity[0] * polynomials[-1]
+        values = np.stack([(self.known(p) * np.ones_like(shape))[0, :, 0] for p in (*polynomials, pushed)])
+        gram = (values * (shape * self.known(weight) * probe.weights)[0, :, 0]) @ values.T
+        shares = np.linalg.solve(gram[:-1, :-1], gram[:-1, -1])
+        departure = (pushed - sum(exact(share) * p for share, p in zip(shares, polynomials, strict=True))) * equilibrium
+        step = exact(PERTURBATION * (gram[0, 0] / gram[-1, -1]) ** 0.5)
+        change = self._apply(equilibrium + step * departure) - self._apply(equilibrium - step * departure)
+        direction = self.known(departure)
+        rates = probe.integrate(change * direction) / (2 * float(step) * probe.integrate(direction**2))
+        return float(rates.mean())

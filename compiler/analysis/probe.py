@@ -1,0 +1,155 @@
+"""Sample points, a velocity grid and test functions on which the properties of a model are tried."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from apnn.compiler.analysis.numeric import Array, Evaluator, Functions, normal_density
+from apnn.compiler.graph import Axis, Coordinate, Expr, Node, Unknown, node
+from apnn.compiler.model import Model, RandomVariable
+
+PROBE_POINTS = 3
+GRID_NODES = {1: 97, 2: 41, 3: 23}  # odd, so that the grid is symmetric and has nodes of equal radius
+GRID_HALF_WIDTH = {1: 12.0, 2: 10.0, 3: 8.25}  # in thermal speeds
+TOLERANCE = 1e-6
+AFFINE_TOLERANCE = 1e-12
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Where the solution lives along one velocity coordinate."""
+
+    center: float
+    variance: float
+
+
+def constants(model: Model) -> dict[Node, Array | float]:
+    return {each.symbol: each.value for each in model.parameters.values() if each.kind != "range"}
+
+
+def sample_points(model: Model, count: int, corners: bool = False) -> dict[Node, Array | float]:
+    """Values (count, 1, 1) of every coordinate but velocity. `corners` puts some on the ends of their ranges."""
+    generator = np.random.default_rng(count)
+
+    def unit() -> Array:
+        values = generator.permutation((np.arange(count) + generator.uniform(0.2, 0.8, count)) / count)
+        return (np.clip(1.2 * values - 0.1, 0, 1) if corners else values).reshape(count, 1, 1)
+
+    points = constants(model)
+    for interval in model.extent:
+        points[interval.coordinate] = interval.lower + (interval.upper - interval.lower) * unit()
+    for variable in model.random_variables:
+        lower, upper = likely_range(variable)
+        points[variable.symbol] = lower + (upper - lower) * unit()
+    for parameter in model.parameters.values():
+        if parameter.kind == "range" and parameter.range is not None:
+            lower, upper = parameter.range
+            scaled = lower * (upper / lower) ** unit() if parameter.log else lower + (upper - lower) * unit()
+            points[parameter.symbol] = scaled
+    return points
+
+
+def likely_range(variable: RandomVariable) -> tuple[float, float]:
+    """The support, cut to three standard deviations where it is unbounded."""
+    if variable.distribution == "normal":
+        mean, std = variable.shape
+        return mean - 3 * std, mean + 3 * std
+    if variable.distribution == "gamma":
+        shape, scale = variable.shape
+        return 1e-2 * shape * scale, (shape + 3 * math.sqrt(shape)) * scale
+    return variable.range
+
+
+def relative_size(part: Array, whole: Array) -> float:
+    """max |part| over max |whole|; infinite if either has no value."""
+    largest = float(np.abs(part).max())
+    if largest == 0:
+        return 0.0
+    ratio = largest / max(float(np.abs(whole).max()), 1e-300)
+    return ratio if math.isfinite(ratio) else math.inf
+
+
+class Probe:
+    """A tensor grid in velocity, a few points in everything else, and random smooth functions on them."""
+
+    def __init__(self, model: Model, scales: Sequence[Scale], points: Mapping[Node, Array | float] | None = None):
+        self.model = model
+        self.scales = dict(zip(model.kinetic_coordinates, scales, strict=True))
+        rules = [self._rule(coordinate) for coordinate in model.kinetic_coordinates]
+        self.shape = tuple(len(nodes) for nodes, _ in rules)
+        grids = np.meshgrid(*(nodes for nodes, _ in rules), indexing="ij")
+        self.nodes = {c: grid.reshape(1, -1, 1) for c, grid in zip(model.kinetic_coordinates, grids, strict=True)}
+        self.weights = np.prod(np.meshgrid(*(weights for _, weights in rules), indexing="ij"), axis=0).reshape(1, -1, 1)
+        primed = {node(Coordinate(f"{c.label}'", Axis.PRIMED)): v.swapaxes(1, 2) for c, v in self.nodes.items()}
+        self.values = {**(points or sample_points(model, PROBE_POINTS)), **self.nodes, **primed}
+        self._drawn: dict[tuple[Unknown, tuple[Node, ...], int], Array] = {}
+
+    def _rule(self, coordinate: Node) -> tuple[Array, Array]:
+        dimensions = min(len(self.scales), 3)
+        count = GRID_NODES[dimensions]
+        lower, upper = self.model.bounds(coordinate)
+        scale = self.scales[coordinate]
+        reach = GRID_HALF_WIDTH[dimensions] * math.sqrt(scale.variance)
+        if math.isinf(lower) and math.isinf(upper):
+            nodes = scale.center + np.linspace(-reach, reach, count)
+            return nodes, np.full(count, nodes[1] - nodes[0])
+        lower = lower if math.isfinite(lower) else scale.center - reach
+        upper = upper if math.isfinite(upper) else scale.center + reach
+        nodes, weights = np.polynomial.legendre.leggauss(count // 3 * 2)
+        return lower + (upper - lower) * (nodes + 1) / 2, weights * (upper - lower) / 2
+
+    def evaluator(self, functions: Functions | None = None) -> Evaluator:
+        return Evaluator(self.values, self.weights, functions)
+
+    def integrate(self, integrand: Array) -> Array:
+        total: Array = (integrand * self.weights).sum(axis=1, keepdims=True)
+        return total
+
+    def is_affine(self, expr: Expr, varied: Node | None = None) -> bool:
+        """Whether `expr` is linear, but for a source, in the unknown `varied` or else in all unknowns together."""
+
+        def mixture(share: float) -> Array:
+            def functions(op: Unknown) -> Array:
+                if varied is not None and op.label != varied.label:
+                    return self.generic(op)
+                return (1 - share) * self.generic(op) + 3 * share * self.generic(op, variant=1)
+
+            return self.evaluator(functions)(expr)
+
+        ends = mixture(0), mixture(1)
+        return relative_size(ends[0] + ends[1] - 2 * mixture(0.5), ends[1]) < AFFINE_TOLERANCE
+
+    def generic(self, unknown: Unknown, symmetric: Sequence[Node] = (), variant: int = 0) -> Array:
+        """A positive test function with no structure, but even and isotropic in the coordinates `symmetric`.
+
+        Its derivatives in velocity are true ones; those in time and space are unrelated functions.
+        """
+        key = (unknown, tuple(symmetric), variant)
+        if key not in self._drawn:
+            self._drawn[key] = self._draw(*key)
+        return self._drawn[key]
+
+    def _draw(self, unknown: Unknown, symmetric: Sequence[Node], variant: int) -> Array:
+        others = [along.label for along in unknown.derivatives if along not in self.nodes]
+        generator = np.random.default_rng(zlib.crc32(repr((unknown.label, others, variant)).encode()))
+
+        def draw(lower: float, upper: float) -> Array:
+            return generator.uniform(lower, upper, (PROBE_POINTS, 1, 1))
+
+        if not set(unknown.arguments) & set(self.nodes):
+            return draw(0.5, 1.0)
+        total = np.zeros((PROBE_POINTS, self.weights.size, 1))
+        for _ in range(2):
+            bump, shared_width = draw(0.3, 0.7), draw(0.85, 1.1)
+            for coordinate, scale in self.scales.items():
+                shift, width = (0.0, shared_width) if coordinate in symmetric else (draw(-0.4, 0.4), draw(0.85, 1.1))
+                order = unknown.derivatives.count(coordinate)
+                mean = np.asarray(scale.center + shift * math.sqrt(scale.variance))
+                bump = bump * (-1) ** order * normal_density(self.nodes[coordinate], mean, width * scale.variance, order)
+            total += bump
+        return total

@@ -1,0 +1,224 @@
+"""Chooses the velocity basis, and the quadrature in the random variables, from the data and the regime."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import sympy
+
+from apnn.compiler.analysis.data import Spread, spreads, Datum
+from apnn.compiler.analysis.structure import Structure
+from apnn.compiler.calculus import derivative_of
+from apnn.compiler.graph import Boltzmann, Expr, Node, descendants, find, inline, leaves
+from apnn.compiler.settings import AxisBasis, Discretization
+
+# By the number of velocity coordinates that carry transport; more of them must make do with less each.
+MOMENT_TOLERANCE = {1: 1e-9, 2: 1e-5, 3: 1e-4}
+TAIL_TOLERANCE = {1: 1e-3, 2: 1e-2, 3: 3e-2}
+HIGHEST_DEGREE = {1: 96, 2: 24, 3: 14}
+UNIFORM_NODES = {1: 160, 2: 40, 3: 16}
+HALF_RANGE_NODES = {1: 48, 2: 20, 3: 12}
+DEFAULT_MODES = 5
+NOT_POLYNOMIAL = 1000
+LOWEST_DEGREE = 6
+TRANSVERSE_DEGREE = 6
+UNIFORM_REACH = 6.0  # thermal speeds beyond the fastest flow
+
+
+def discretize(structure: Structure, overrides: Mapping[str, Any]) -> Discretization:
+    """The defaults, with what the spec's `discretization` section says in their place."""
+    model = structure.model
+    symmetry = structure.symmetry
+    chosen = {v: _axis(structure, v) for v in model.kinetic_coordinates}
+    degree = max((axis.size - 1 for axis in chosen.values() if axis.modal), default=0)
+    degree = overrides.get("degree", degree)
+    axes = {}
+    for v, axis in chosen.items():
+        # A degree that the user asks for widens every modal axis that needs it.
+        size = degree + 1 if axis.modal and "degree" in overrides and not _is_passive(structure, v) else axis.size
+        given = overrides.get("axes", {}).get(v.label, {})
+        merged = vars(axis) | {"size": min(size, degree + 1) if axis.modal else size} | given
+        axes[v.label] = AxisBasis(**merged | {"range": tuple(merged["range"])})
+    if "degree" not in overrides:
+        degree = max((axis.size - 1 for axis in axes.values() if axis.modal), default=0)
+    pair = tuple(v.label for v in symmetry.isotropic)
+    isotropic = pair if pair and axes[pair[0]] == axes[pair[1]] and axes[pair[0]].basis == "hermite" else ()
+    even = [v.label for v in symmetry.even if axes[v.label].basis == "hermite" and axes[v.label].center == 0]
+    return Discretization(
+        axes=axes,
+        degree=degree,
+        even=tuple(overrides.get("even", even)),
+        isotropic=tuple(overrides.get("isotropic", isotropic)),
+        random_nodes=overrides.get("random_nodes", _random_nodes(structure)),
+    )
+
+
+def _streams(structure: Structure, v: Node) -> bool:
+    """Whether `v` carries transport in space, or is pushed by a force."""
+    model = structure.model
+    return any(
+        v in leaves(derivative_of(balance.residual, balance.unknown.symbol, interval.coordinate))
+        or derivative_of(balance.slow + balance.middle, balance.unknown.symbol, v) != 0
+        for balance in structure.balances
+        for interval in model.space
+    )
+
+
+def _is_passive(structure: Structure, v: Node) -> bool:
+    """Whether the low moments obey equations that are exact however few polynomials in `v` are kept."""
+    residuals = [balance.residual for balance in structure.balances]
+    return bool(structure.model.space) and not _streams(structure, v) and not find(Boltzmann, *residuals)
+
+
+def _axis(structure: Structure, v: Node) -> AxisBasis:
+    model = structure.model
+    dimensions = min(3, max(1, sum(_streams(structure, each) for each in model.kinetic_coordinates)))
+    spread = structure.spreads[v]
+    lower, upper = model.bounds(v)
+    walled = any(
+        each.kind not in ("periodic", "neumann") and v in leaves(derivative_of(balance.residual, each.unknown, each.coordinate))
+        for each in structure.boundary
+        for balance in structure.balances
+    )
+    if math.isfinite(lower) and math.isfinite(upper):
+        if walled or not structure.smooth_in_velocity:
+            return AxisBasis("half_range", HALF_RANGE_NODES[dimensions], range=(lower, upper))
+        degree = _mixing_degree(structure, max(abs(lower), abs(upper)) / 2, False, dimensions)
+        return AxisBasis("legendre", min(max(degree, 2 * spread.degree), HIGHEST_DEGREE[dimensions]) + 1, range=(lower, upper))
+
+    center, temperature, damping = _hermite_frame(structure, v)
+    if find(Boltzmann, *(balance.residual for balance in structure.balances)):
+        dimensions = max(dimensions, 2)
+    passive = _is_passive(structure, v)
+    tail = _tail_degree(spread, center, temperature, damping, TAIL_TOLERANCE[dimensions])
+    if passive and spread.support is None:
+        return AxisBasis("hermite", max(TRANSVERSE_DEGREE, spread.degree) + 1, center, temperature, damping)
+    speed = math.sqrt(temperature / (1 + damping * temperature))
+    degree = max(tail + spread.degree, _mixing_degree(structure, speed, True, dimensions))
+    smooth = spread.support is None and structure.smooth_in_velocity and not walled
+    if damping or (smooth and tail <= HIGHEST_DEGREE[dimensions] // 2):
+        return AxisBasis("hermite", min(degree, HIGHEST_DEGREE[dimensions]) + 1, center, temperature, damping)
+    return _grid(spread, (lower, upper), dimensions, walled)
+
+
+def _grid(spread: Spread, bounds: tuple[float, float], dimensions: int, walled: bool) -> AxisBasis:
+    scale = spread.scale(bounds)
+    means, variances = spread.means or (scale.center,) * 2, spread.variances or (scale.variance,) * 2
+    # Streams that meet turn their relative speed into heat.
+    reach = UNIFORM_REACH * math.sqrt(variances[1] + (means[1] - means[0]) ** 2 / 12)
+    ends = [means[0] - reach, means[1] + reach, *(spread.support or ())]
+    lower, upper = max(min(ends), bounds[0]), min(max(ends), bounds[1])
+    if walled or math.isfinite(bounds[0]) or math.isfinite(bounds[1]):
+        extent = _rounded(max(-lower, upper))
+        return AxisBasis("half_range", HALF_RANGE_NODES[dimensions], range=(max(-extent, bounds[0]), min(extent, bounds[1])))
+    needed = math.ceil((upper - lower) / (0.6 * math.sqrt(variances[0])))
+    size = UNIFORM_NODES[dimensions] if spread.support else min(needed, UNIFORM_NODES[dimensions])
+    return AxisBasis("uniform", size, range=(_rounded(lower), _rounded(upper)))
+
+
+def _rounded(number: float) -> float:
+    return float(f"{number:.3g}")
+
+
+def _hermite_frame(structure: Structure, v: Node) -> tuple[float, float, float]:
+    """The center, temperature and damping of the Hermite basis: those of a linear equilibrium, or of the data."""
+    model = structure.model
+    if find(Boltzmann, *(balance.residual for balance in structure.balances)):
+        return 0.0, 2.0, 0.5
+
+    def bell(expr: Expr) -> Spread:
+        return spreads(model, [Datum(expr, model.place("equation"))])[v]
+
+    for collision in structure.collisions.values():
+        if collision.profile is not None and (profile := bell(collision.profile)).variances:
+            weight, scale = bell(collision.weight).variances, profile.scale(model.bounds(v))
+            return scale.center, scale.variance, 1 / weight[0] if weight else 0.0
+    scale = structure.spreads[v].scale(model.bounds(v))
+    return round(scale.center / scale.variance**0.5, 2) * _rounded(scale.variance**0.5), _rounded(scale.variance), 0.0
+
+
+def _tail_degree(spread: Spread, center: float, temperature: float, damping: float, tolerance: float) -> int:
+    """The degree past which the Hermite coefficients of the data's most extreme Gaussians are below `tolerance`."""
+    if spread.means is None or spread.variances is None:
+        return 0
+    unit = temperature / (1 + damping * temperature)
+    degree = 0
+    for mean, variance in itertools.product(spread.means, spread.variances):
+        narrowing = 1 + damping * variance
+        shift, excess = (mean - center) / narrowing / math.sqrt(unit), variance / narrowing / unit - 1
+        coefficients = [0.0, 1.0]
+        for n in range(max(HIGHEST_DEGREE.values())):
+            coefficients.append((shift * coefficients[-1] + excess * math.sqrt(n) * coefficients[-2]) / math.sqrt(n + 1))
+        degree = max(degree, int(np.flatnonzero(np.abs(coefficients) > tolerance)[-1]) - 1)
+    return degree
+
+
+def _mixing_degree(structure: Structure, speed: float, hermite: bool, dimensions: int) -> int:
+    """The degree at which cutting the basis no longer disturbs the low moments.
+
+    Streaming at wave number k feeds degree n from its neighbours at the rate k × speed × √n (Hermite) or k × speed
+    (Legendre), while collisions damp it. The disturbance has to climb to the cut and come down again in time.
+    """
+    model = structure.model
+    if not model.space:
+        return LOWEST_DEGREE
+    evaluate = structure.probe.evaluator(structure.probe.generic)
+    balance = next(each for each in structure.balances if each.unknown.kinetic)
+    collision = structure.collisions.get(balance.unknown.symbol)
+    corner = {p.symbol: sympy.Float(p.range[1]) for p in model.parameters.values() if p.kind == "range" and p.range}
+    epsilon = float(evaluate(balance.epsilon.xreplace(corner)).max())
+    relaxation = 0.0 if collision is None else collision.rate / epsilon ** (2 if balance.middle != 0 else 1)
+    streaming = 0.0
+    for interval in model.space:
+        coefficient = derivative_of(balance.residual, balance.unknown.symbol, interval.coordinate).xreplace(corner)
+        fastest = float(np.abs(evaluate(coefficient)).max()) / max(float(np.abs(v).max()) for v in structure.probe.nodes.values())
+        streaming += (fastest * speed * wave_number(structure, interval.coordinate)) ** 2
+    duration = math.inf if model.time is None else model.time.upper - model.time.lower
+    error, start = 1.0, 2 if hermite else 0
+    for steps, degree in enumerate(range(start, HIGHEST_DEGREE[dimensions]), start=1):
+        losses = ((2 * steps - 1) / duration + relaxation) * (2 * steps / duration + relaxation)
+        error *= streaming * (degree + 1 if hermite else 1) / losses if losses else 1.0
+        if error < MOMENT_TOLERANCE[dimensions] and degree >= LOWEST_DEGREE:
+            return degree
+    return HIGHEST_DEGREE[dimensions]
+
+
+def wave_number(structure: Structure, coordinate: Node) -> float:
+    """A typical wave number of the solution along one coordinate, with room for the harmonics that it grows."""
+    lower, upper = structure.model.bounds(coordinate)
+    amplitudes = structure.spectra[coordinate][1:]
+    present = np.flatnonzero(amplitudes > 1e-2) + 1
+    waves = max(present[-1] / 2, np.flatnonzero(amplitudes > 0.3)[-1] + 1) if present.size else 0.0
+    return float(2 * math.pi * waves / (upper - lower)) * (1.0 if structure.linear else 1.3)
+
+
+def _random_nodes(structure: Structure) -> int:
+    """Gauss nodes a variable: the fewest that make the Galerkin projection exact, or half as many again."""
+    model = structure.model
+    if model.uncertainty is None or model.uncertainty.method == "sampling":
+        return 1
+    modes = model.uncertainty.modes or DEFAULT_MODES
+    if model.uncertainty.method == "collocation":
+        return modes
+    variables = [each.symbol for each in model.random_variables]
+    degrees = [
+        degree_in(inline(expr), variable)
+        for expr in (*(balance.residual for balance in structure.balances), *structure.initial.values())
+        for variable in variables
+    ]
+    return min(modes + max(degrees) // 2, 3 * modes // 2 + 1) if structure.linear else 3 * modes // 2 + 1
+
+
+def degree_in(expr: Expr, variable: Node) -> int:
+    """The polynomial degree of `expr` in one coordinate, with the unknowns held fixed; large if it has none."""
+    if variable not in descendants(expr):
+        return 0
+    if expr.is_Add or expr.is_Mul:
+        return (max if expr.is_Add else sum)(degree_in(part, variable) for part in expr.args)
+    if expr.is_Pow and expr.exp.is_Integer and expr.exp > 0:
+        return int(expr.exp) * degree_in(expr.base, variable)
+    return 1 if expr == variable else NOT_POLYNOMIAL

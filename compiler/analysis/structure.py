@@ -1,0 +1,211 @@
+"""The analysis stage: `Model` → `Structure`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import sympy
+from sympy import S
+
+from apnn.compiler.analysis.collision import Collision, CollisionFinder
+from apnn.compiler.analysis.data import Datum, Spread, is_smooth_in_velocity, spectrum, spreads
+from apnn.compiler.analysis.numeric import Array
+from apnn.compiler.analysis.probe import TOLERANCE, Probe, Scale, relative_size
+from apnn.compiler.analysis.scaling import Balance, balances
+from apnn.compiler.analysis.symmetry import Symmetry, find_symmetry
+from apnn.compiler.calculus import derivative_of
+from apnn.compiler.errors import refusal
+from apnn.compiler.graph import Axis, Boltzmann, Expr, Node, Unknown, axis_of, find, maxwellian
+from apnn.compiler.model import BoundaryCondition, Model
+from apnn.compiler.normal_form import Normaliser
+from apnn.compiler.separation import join, separate
+
+Regime = Literal["acoustic", "diffusive", "high_field"]
+PROBE_NARROWING = 0.7  # so that the grid resolves a product of two of the equation's Gaussians too
+
+
+@dataclass(frozen=True)
+class Structure:
+    """What the mathematics of a model implies. Every expression here is in normal form.
+
+    `collisions` holds the kinetic unknowns whose stiff part has an equilibrium. `spectra` gives the relative
+    amplitudes of the data by the number of waves along each space coordinate; `density` is their typical size.
+    """
+
+    model: Model
+    balances: tuple[Balance, ...]
+    collisions: Mapping[Node, Collision]
+    regime: Regime | None
+    initial: Mapping[Node, Expr]
+    boundary: tuple[BoundaryCondition, ...]
+    spreads: Mapping[Node, Spread]
+    spectra: Mapping[Node, Array]
+    smooth_in_velocity: bool
+    linear: bool
+    density: float
+    symmetry: Symmetry
+    probe: Probe
+
+    def is_periodic(self, coordinate: Node) -> bool:
+        return _is_periodic(self.model, coordinate)
+
+
+def analyse(model: Model) -> Structure:
+    normalise = Normaliser(model)
+    equations = balances(model, normalise)
+    initial = {unknown: normalise(value) for unknown, value in model.initial.items()}
+    boundary = tuple(_normalised(condition, normalise) for condition in model.boundary)
+    given = [
+        *(Datum(value, model.place("initial", unknown.label)) for unknown, value in initial.items()),
+        *(Datum(value, condition.place) for condition in boundary for value in _emitted(model, condition)),
+    ]
+    in_equations = [Datum(balance.residual, balance.place) for balance in equations]
+    spread = spreads(model, [*given, *in_equations])
+    probe = Probe(model, _probe_scales(model, spread, in_equations))
+    density = _density(probe, given)
+
+    examined = [_with_collision(probe, balance, equations, density) for balance in equations]
+    equations = tuple(balance for balance, _ in examined)
+    exprs = [datum.expr for datum in (*given, *in_equations)]
+    return Structure(
+        model=model,
+        balances=equations,
+        collisions={balance.unknown.symbol: collision for balance, collision in examined if collision is not None},
+        regime=_regime(model, equations),
+        initial=initial,
+        boundary=boundary,
+        spreads=spread,
+        spectra={
+            each.coordinate: spectrum(probe, exprs, each, _is_periodic(model, each.coordinate)) for each in model.space
+        },
+        smooth_in_velocity=is_smooth_in_velocity(exprs),
+        linear=all(probe.is_affine(balance.residual) for balance in equations),
+        density=density,
+        symmetry=find_symmetry(probe, exprs),
+        probe=probe,
+    )
+
+
+def _is_periodic(model: Model, coordinate: Node) -> bool:
+    return all(each.kind == "periodic" for each in model.boundary if each.coordinate == coordinate)
+
+
+def _normalised(condition: BoundaryCondition, normalise: Normaliser) -> BoundaryCondition:
+    data = {
+        key: tuple(map(normalise, value)) if isinstance(value, tuple) else normalise(value)
+        for key, value in condition.data.items()
+    }
+    return replace(condition, data=data)
+
+
+def _emitted(model: Model, condition: BoundaryCondition) -> Iterator[Expr]:
+    """What a boundary sends into the domain."""
+    if "T" in condition.data:
+        yield maxwellian(S.One, condition.data["u"], condition.data["T"], model.velocity.components)
+    elif "value" in condition.data:
+        yield condition.data["value"]
+
+
+def _probe_scales(model: Model, spread: Mapping[Node, Spread], in_equations: Sequence[Datum]) -> list[Scale]:
+    """The scale of the equations' own Gaussians if they have any, and else that of the data."""
+    if find(Boltzmann, *(datum.expr for datum in in_equations)):
+        return [Scale(0.0, 2 * PROBE_NARROWING)] * len(spread)
+    scales = []
+    for v, own in spreads(model, in_equations).items():
+        scale = (spread[v] if own.variances is None else own).scale(model.bounds(v))
+        scales.append(scale if own.variances is None else replace(scale, variance=PROBE_NARROWING * scale.variance))
+    return scales
+
+
+def _density(probe: Probe, given: Sequence[Datum]) -> float:
+    evaluate = probe.evaluator(probe.generic)
+    sizes = [0.0]
+    for datum in given:
+        values = evaluate(datum.expr)
+        if not np.isfinite(values).all():
+            raise refusal(datum.place, "this has no finite value in part of the domain", "look for 1/0, log or sqrt")
+        sizes.append(float(probe.integrate(np.abs(values)).mean()))
+    return max(sizes) or 1.0
+
+
+def _with_collision(
+    probe: Probe, balance: Balance, equations: Sequence[Balance], density: float
+) -> tuple[Balance, Collision | None]:
+    """The collision structure of an equation, which may also settle how its terms are ordered."""
+    if not balance.unknown.kinetic or not balance.ordered:
+        return balance, None
+    unknown = balance.unknown.symbol
+    for candidate in [balance] if balance.stiff != 0 else _local_parts(probe.model, balance):
+        if not _stands_alone(candidate, equations):
+            continue
+        collision = CollisionFinder(probe, unknown, candidate.stiff, density).find()
+        if collision is None or abs(collision.rate) < TOLERANCE:
+            continue
+        if collision.rate < 0:
+            cause = "the collision term drives the solution away from equilibrium, so the problem is ill-posed"
+            raise refusal(balance.place, cause, "check its sign: a relaxation reads (equilibrium − f)/ε on the right")
+        return candidate, collision
+    return balance, None
+
+
+def _is_local(expr: Expr, unknown: Node) -> bool:
+    own = [op for op in find(Unknown, expr).values() if op.label == unknown.label]
+    return bool(own) and all(axis_of(along) not in (Axis.TIME, Axis.SPACE) for op in own for along in op.derivatives)
+
+
+def _local_parts(model: Model, balance: Balance) -> Iterator[Balance]:
+    """Where nothing is stiff: the terms that act in velocity alone, and then those without the forces."""
+    unknown = balance.unknown.symbol
+    velocity = model.velocity.components
+    terms = separate(balance.residual, velocity)
+    local = {
+        factor: sympy.Add(*(term for term in sympy.Add.make_args(coefficient) if _is_local(term * factor, unknown)))
+        for factor, coefficient in terms.items()
+    }
+    forces = {factor for factor in local if any(derivative_of(factor, unknown, v) == 1 for v in velocity)}
+    for left_out in dict.fromkeys([frozenset(forces), frozenset()]):
+        stiff = {factor: coefficient for factor, coefficient in local.items() if factor not in left_out}
+        slow = {factor: coefficient - stiff.get(factor, 0) for factor, coefficient in terms.items()}
+        if join(stiff) != 0:
+            yield replace(balance, slow=join(slow), stiff=join(stiff))
+
+
+def _stands_alone(balance: Balance, equations: Sequence[Balance]) -> bool:
+    """Whether the stiff part acts at one point on one kinetic unknown, and exchanges with no other equation."""
+    involved = {op.label for op in find(Unknown, balance.stiff).values()} - {balance.unknown.symbol.label}
+    partners = [other for other in equations if other.unknown.symbol.label in involved]
+    exchanges = any(other.unknown.kinetic or (other.evolves and other.stiff != 0) for other in partners)
+    return _is_local(balance.stiff, balance.unknown.symbol) and not exchanges
+
+
+def _regime(model: Model, equations: Sequence[Balance]) -> Regime | None:
+    stiff = next((each for each in equations if each.unknown.kinetic and each.epsilon != 1), None)
+    if stiff is None:
+        if model.knudsen is not None and all(each.epsilon == 1 for each in equations) and model.regime is not None:
+            cause = f"no term grows as '{model.knudsen.label}' goes to zero, so there is no {model.regime} regime"
+            raise refusal(model.place("scaling", "regime"), cause, "divide the collision term by it, or drop 'regime'")
+        return None
+    unknown = stiff.unknown.symbol
+    velocity = model.velocity.components
+    pushes = [separate(derivative_of(stiff.stiff, unknown, v), velocity).get(S.One, S.Zero) for v in velocity]
+    forced = any(push != 0 and not _is_local(push, unknown) for push in pushes)
+    found: Regime = "diffusive" if stiff.middle != 0 else "high_field" if forced else "acoustic"
+    if not stiff.evolves:
+        return model.regime or found
+    if model.regime not in (None, found):
+        cause = f"the equation is in the {found} scaling, not the {model.regime} one"
+        raise refusal(model.place("scaling", "regime"), cause, f"write 'regime: {found}', or rescale the equation")
+    return found
+
+
+def moments_vanish(structure: Structure, collision: Collision, expr: Expr) -> bool:
+    """Whether `expr` has no conserved moments, whatever its unknowns are."""
+    probe = structure.probe
+    evaluate = probe.evaluator(probe.generic)
+    integrands = [evaluate(expr) * evaluate(polynomial * collision.weight) for polynomial in collision.polynomials]
+    size = np.array(max(float(probe.integrate(np.abs(each)).max()) for each in integrands))
+    return math.isfinite(size) and all(relative_size(probe.integrate(each), size) < TOLERANCE for each in integrands)

@@ -1,0 +1,50 @@
+"""The residual of each boundary condition, in terms of the spec's own unknowns."""
+
+from __future__ import annotations
+
+import sympy
+from sympy import S
+
+from apnn.compiler.analysis.structure import Structure
+from apnn.compiler.calculus import derivative_of, differentiate
+from apnn.compiler.errors import refusal
+from apnn.compiler.graph import Expr, Node, Trace, node
+from apnn.compiler.model import BoundaryCondition
+from apnn.compiler.moments import exact
+from apnn.compiler.separation import is_kinetic, is_static, separate
+
+
+def periodic_residual(structure: Structure, function: Expr, coordinate: Node) -> Expr:
+    lower, upper = (exact(bound) for bound in structure.model.bounds(coordinate))
+    return node(Trace(function, coordinate, upper)) - node(Trace(function, coordinate, lower))
+
+
+def inward_speed(structure: Structure, condition: BoundaryCondition) -> Expr:
+    """The function of velocity that carries a kinetic unknown in through a face; it is negative on the way out."""
+    residual = next(each.residual for each in structure.balances if each.unknown.symbol == condition.unknown)
+    transport = derivative_of(residual, condition.unknown, condition.coordinate)
+    terms = separate(transport, structure.model.velocity.components)
+    signs = {float(sign) for value in terms.values() for sign in structure.probe.evaluator(structure.probe.generic)(sympy.sign(value)).flat}
+    if len(terms) != 1 or not is_static(speed := next(iter(terms))) or len(signs) != 1:
+        cause = f"it is unclear which velocities enter here: the speed along {condition.coordinate.label} must be a function of velocity times a factor of one sign"
+        raise refusal(condition.place, cause, "make this axis periodic")
+    return speed * int(signs.pop()) * (1 if condition.side == "lower" else -1)
+
+
+def face_residual(structure: Structure, condition: BoundaryCondition) -> Expr:
+    """What vanishes on a face. For a kinetic unknown it does so for the incoming velocities only."""
+    unknown, data = condition.unknown, condition.data
+    outward = differentiate(unknown, condition.coordinate) * (-1 if condition.side == "lower" else 1)
+    if condition.kind == "neumann":
+        return outward - data["value"]
+    if condition.kind == "robin":
+        return data["a"] * unknown + data["b"] * outward - data["value"]
+    assert condition.kind in ("inflow", "dirichlet")
+    return unknown - data["value"]
+
+
+def face_weight(structure: Structure, condition: BoundaryCondition) -> Expr:
+    """The square root of the incoming flux, which is how a boundary error enters the energy estimate."""
+    if not is_kinetic(condition.unknown):
+        return S.One
+    return sympy.sqrt(sympy.Max(inward_speed(structure, condition), 0, evaluate=False))

@@ -1,0 +1,134 @@
+"""The derivation stage: `Structure` → `System`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import sympy
+from sympy import S
+
+from apnn.compiler.analysis.structure import Structure
+from apnn.compiler.derivation.micro_macro import Decomposition, MicroMacro
+from apnn.compiler.derivation.split import initial_state
+from apnn.compiler.derivation.terms import Group, TermBuilder
+from apnn.compiler.errors import refusal
+from apnn.compiler.graph import Expr, Node
+from apnn.compiler.layout import Variable
+from apnn.compiler.model import Loss
+from apnn.compiler.moments import exact
+from apnn.compiler.normal_form import Normaliser
+
+WEIGHT_FACTOR = sympy.Rational(1, 10)
+
+
+@dataclass(frozen=True)
+class System:
+    """What a solver has to satisfy, in the `variables` that it provides.
+
+    `start` holds each variable's initial data, or else a first guess. `outputs` and `exact` are in the variables.
+    `departure` is the relative distance of the initial data from equilibrium. `loss` has no default left open.
+    `groups` make up the loss; the network satisfies those of `built_in` by construction.
+    """
+
+    structure: Structure
+    loss: Loss
+    decomposition: Decomposition
+    variables: tuple[Variable, ...]
+    start: Mapping[str, Expr]
+    departure: float
+    groups: tuple[Group, ...]
+    built_in: tuple[Group, ...]
+    outputs: Mapping[str, Expr]
+    exact: Mapping[str, Expr]
+
+    @property
+    def micro_macro(self) -> Mapping[Node, MicroMacro]:
+        return self.decomposition.systems
+
+
+def derive(structure: Structure) -> System:
+    model = structure.model
+    unsplit = model.document.get("network", {}).get("ansatz") == "unsplit"
+    taken = {each.symbol.label for each in model.unknowns} | set(model.parameters)
+
+    def fresh(label: str) -> str:
+        while label in taken:
+            label += "_"
+        taken.add(label)
+        return label
+
+    decomposition = Decomposition(structure, [] if unsplit else list(structure.collisions), fresh)
+    loss = _settled_loss(structure, unsplit)
+    variables, start, departure = _variables(structure, decomposition, loss.constraints == "soft")
+    groups, built_in = TermBuilder(structure, decomposition, loss).groups()
+    normalise = Normaliser(model)
+    return System(
+        structure=structure,
+        loss=loss,
+        decomposition=decomposition,
+        variables=variables,
+        start=start,
+        departure=departure,
+        groups=groups,
+        built_in=built_in,
+        outputs={name: decomposition.rewrite(normalise(value)) for name, value in model.outputs.items()},
+        exact={name: normalise(value) for name, value in model.exact.items()},
+    )
+
+
+def _settled_loss(structure: Structure, unsplit: bool) -> Loss:
+    model = structure.model
+    loss = model.loss
+    lacking = [each for each in structure.balances if each.unknown.kinetic and each.unknown.symbol not in structure.collisions]
+    plain = "l2" if model.velocity.measure.is_finite else "weighted_l2"
+    if loss.type == "apnn" and lacking:
+        cause = (
+            f"the APNN loss needs a collision term with conserved moments and a known equilibrium, "
+            f"and the equation of '{lacking[0].unknown.symbol.label}' has none"
+        )
+        raise refusal(model.place("loss", "type"), cause, f"use 'type: {plain}'")
+    if loss.type is None:
+        loss = replace(loss, type=plain if lacking or unsplit else "apnn")
+    if loss.type != "weighted_l2":
+        return loss
+    return replace(loss, weight=default_weight(structure) if loss.weight is None else Normaliser(model)(loss.weight))
+
+
+def default_weight(structure: Structure) -> Expr:
+    """1 + α|v|^β, with v in thermal speeds and the least even β above (d + 4)/2, which is 4 in every dimension."""
+    model = structure.model
+    scales = {v: structure.spreads[v].scale(model.bounds(v)) for v in model.velocity.components}
+    variance = exact(float(f"{max(scale.variance for scale in scales.values()):.1g}"))
+    return 1 + WEIGHT_FACTOR * (sympy.Add(*(v**2 for v in scales)) / variance) ** 2
+
+
+def _variables(
+    structure: Structure, decomposition: Decomposition, soft: bool
+) -> tuple[tuple[Variable, ...], dict[str, Expr], float]:
+    variables: list[Variable] = []
+    start: dict[str, Expr] = {}
+    departure = 0.0
+    for balance in structure.balances:
+        unknown, evolves = balance.unknown, balance.evolves
+        label = unknown.symbol.label
+        # With soft constraints the initial data reach the network through the loss alone.
+        given = unknown.symbol in structure.initial and not (soft and evolves)
+        system = decomposition.systems.get(unknown.symbol)
+        if system is None:
+            positive = unknown.positive and not unknown.kinetic
+            variables.append(Variable(label, "kinetic" if unknown.kinetic else "field", label, positive, evolves))
+            start[label] = structure.initial[unknown.symbol] if given else S(int(positive))
+            continue
+        split = system.split
+        variables += [Variable(each.label, "field", label, bool(each.is_positive), evolves) for each in split.macro]
+        variables += [Variable(each.label, "field", label, evolves=False) for each in system.multipliers]
+        variables.append(Variable(split.remainder.label, "remainder", label, evolves=evolves))
+        values = dict(zip(split.macro, split.reference, strict=True))
+        values |= dict.fromkeys((*system.multipliers, split.remainder), S.Zero)
+        if given:
+            state, distance = initial_state(structure, split, balance.epsilon)
+            values |= state
+            departure = max(departure, distance)
+        start |= {variable.label: value for variable, value in values.items()}
+    return tuple(variables), start, departure

@@ -1,0 +1,151 @@
+"""The terms of the loss: which residuals, where, and in which norm."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import sympy
+from sympy import S
+
+from apnn.compiler.analysis.structure import Structure
+from apnn.compiler.calculus import differentiate
+from apnn.compiler.derivation.boundaries import face_residual, face_weight, periodic_residual
+from apnn.compiler.derivation.micro_macro import Decomposition
+from apnn.compiler.errors import refusal
+from apnn.compiler.graph import Expr, Frozen, Node, node
+from apnn.compiler.model import Loss, Side
+from apnn.compiler.separation import is_kinetic
+
+RELATIVE_FLOOR = sympy.Rational(1, 1000)
+
+
+@dataclass(frozen=True)
+class Term:
+    """The loss holds `multiplier` × ∫ |`weight` × `residual`|², or that of its velocity `gradient`.
+
+    If `natural`, the integral over velocity is in the measure that makes the basis orthonormal.
+    """
+
+    name: str
+    residual: Expr
+    weight: Expr = S.One
+    natural: bool = False
+    gradient: bool = False
+    multiplier: float = 1.0
+
+
+@dataclass(frozen=True)
+class Group:
+    """The terms of one region. Those of the interior are in the solver's variables; the rest in the spec's."""
+
+    name: str
+    kind: Literal["interior", "initial", "face", "periodic"]
+    terms: tuple[Term, ...]
+    coordinate: Node | None = None
+    side: Side | None = None
+
+
+class TermBuilder:
+    """`loss` has its type and weight settled."""
+
+    def __init__(self, structure: Structure, decomposition: Decomposition, loss: Loss) -> None:
+        self.structure = structure
+        self.model = structure.model
+        self.decomposition = decomposition
+        self.loss = loss
+
+    def groups(self) -> tuple[tuple[Group, ...], tuple[Group, ...]]:
+        """The groups of the loss, and those that the network satisfies by construction instead."""
+        groups = [Group("interior", "interior", tuple(self._interior())), *self._boundaries()]
+        if self.model.time is not None:
+            groups.insert(1, Group("initial", "initial", tuple(self._initial())))
+        built_in = [g for g in groups if self.loss.constraints == "auto" and g.kind in ("initial", "periodic")]
+        enforced = [group for group in groups if group not in built_in and group.terms]
+        self._check_names([term.name for group in groups for term in group.terms])
+        weighted = [
+            replace(group, terms=tuple(replace(term, multiplier=self._multiplier(term)) for term in group.terms))
+            for group in enforced
+        ]
+        return tuple(weighted), tuple(built_in)
+
+    def _interior(self) -> Iterator[Term]:
+        for balance in self.structure.balances:
+            unknown = balance.unknown.symbol
+            system = self.decomposition.systems.get(unknown)
+            if system is None:
+                residuals = {"residual": self.decomposition.rewrite(balance.stiffness * balance.residual)}
+            else:
+                residuals = system.equations() if self.loss.type == "apnn" else system.recombined()
+            for name, residual in residuals.items():
+                term = self._term(name, unknown, residual, self.decomposition.rewrite(unknown))
+                yield from self._with_gradients(term, self._along_space())
+
+    def _initial(self) -> Iterator[Term]:
+        for balance in self.structure.balances:
+            unknown = balance.unknown.symbol
+            if balance.evolves:
+                term = self._term("initial", unknown, unknown - self.structure.initial[unknown], unknown)
+                yield from self._with_gradients(term, self._along_space())
+
+    def _boundaries(self) -> Iterator[Group]:
+        for interval in self.model.space:
+            along = interval.coordinate
+            name = f"boundary_{along.label}"
+            conditions = [each for each in self.structure.boundary if each.coordinate == along]
+            if not self.structure.is_periodic(along):
+                for side in ("lower", "upper"):
+                    terms = []
+                    for condition in (each for each in conditions if each.side == side):
+                        residual = face_residual(self.structure, condition)
+                        term = self._term(f"{name}_{side}", condition.unknown, residual, condition.unknown)
+                        terms.append(replace(term, weight=term.weight * face_weight(self.structure, condition)))
+                    yield Group(f"{name}_{side}", "face", tuple(terms), along, side)
+            else:
+                yield Group(name, "periodic", tuple(self._periodic(name, along)), along)
+
+    def _periodic(self, name: str, along: Node) -> Iterator[Term]:
+        for each in self.model.unknowns:
+            # A field obeys an equation of second order, so its slope has to match as well.
+            slopes = self._along_space() or ([] if each.kinetic else [along])
+            for term in self._with_gradients(self._term(name, each.symbol, each.symbol, each.symbol), slopes):
+                residual = periodic_residual(self.structure, term.residual, along)
+                yield replace(term, residual=residual, weight=term.weight if self.loss.weight is not None else S.One)
+
+    def _term(self, name: str, unknown: Node, residual: Expr, value: Expr) -> Term:
+        """The term for a residual of `unknown`, whose `value` the relative loss divides by."""
+        name = name if len(self.model.unknowns) == 1 else f"{name}_{unknown.label}"
+        if not is_kinetic(unknown) or self.loss.type == "l2":
+            return Term(name, residual)
+        if self.loss.type == "apnn":
+            return Term(name, residual, natural=True)
+        if self.loss.type == "relative":
+            return Term(name, residual, 1 / (abs(node(Frozen(value))) + RELATIVE_FLOOR))
+        assert self.loss.weight is not None
+        return Term(name, residual, self.loss.weight if is_kinetic(residual) else S.One)
+
+    def _along_space(self) -> list[Node]:
+        return [interval.coordinate for interval in self.model.space] if self.loss.norm == "H1" else []
+
+    def _with_gradients(self, term: Term, slopes: Sequence[Node]) -> Iterator[Term]:
+        """`term`, its derivatives along `slopes`, and in the H¹ norm its gradient in velocity."""
+        yield term
+        for along in slopes:
+            yield replace(term, name=f"{term.name}_d{along.label}", residual=differentiate(term.residual, along))
+        if self.loss.norm == "H1" and is_kinetic(term.residual):
+            yield replace(term, name=f"{term.name}_dv", gradient=True)
+
+    def _multiplier(self, term: Term) -> float:
+        matches = _matching(term.name, self.loss.terms)
+        return self.loss.terms[max(matches, key=len)] if matches else 1.0
+
+    def _check_names(self, names: Sequence[str]) -> None:
+        for given in self.loss.terms:
+            if not any(_matching(name, {given: 1.0}) for name in names):
+                fix = f"the terms are {', '.join(names)}; the start of a name, such as 'boundary', covers several"
+                raise refusal(self.model.place("loss", "terms", given), f"this loss has no term '{given}'", fix)
+
+
+def _matching(name: str, weights: Mapping[str, float]) -> list[str]:
+    return [given for given in weights if name == given or name.startswith(f"{given}_")]

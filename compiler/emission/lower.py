@@ -1,0 +1,205 @@
+"""The lowering stage: expressions in velocity become operations on coefficients in a velocity basis.
+
+Whatever is linear in one function of velocity folds into a matrix that is built once, whichever the basis:
+
+    v ∂ₓg + σ(x) ∂ᵥ(v g)   →   Apply(v ψ, ∂ₓg) + σ(x) Apply(ψ + v ∂ᵥψ, g)
+
+The rest is evaluated at the velocity nodes and projected.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import sympy
+from sympy import S
+
+from apnn.compiler.graph import (
+    Axis,
+    Boltzmann,
+    Coordinate,
+    Expr,
+    Frozen,
+    Gaussian,
+    Integral,
+    Named,
+    Node,
+    Op,
+    Primed,
+    Projection,
+    Trace,
+    Unknown,
+    axis_of,
+    leaves,
+    map_operands,
+    node,
+    operands,
+)
+from apnn.compiler.model import Model
+from apnn.compiler.separation import collect, is_kinetic, is_static, separate, written_out
+
+PSI = "ψ"  # the label of the basis functions, in an operator
+
+
+@dataclass(frozen=True)
+class Apply(Op):
+    """A linear `operator`, an expression in ψ, applied to coefficients. It gives coefficients."""
+
+    operator: Expr
+    operand: Expr
+
+
+@dataclass(frozen=True)
+class Moment(Op):
+    """The integral over velocity of a linear `operator` applied to coefficients."""
+
+    operator: Expr
+    operand: Expr
+
+
+@dataclass(frozen=True)
+class Combine(Op):
+    """The coefficients of Σ amplitude × profile, where the profiles are fixed functions of velocity."""
+
+    profiles: tuple[Expr, ...]
+    amplitudes: tuple[Expr, ...]
+
+    def edges(self) -> dict[str, Any]:
+        return {"amplitudes": self.amplitudes}
+
+
+@dataclass(frozen=True)
+class AtNodes(Op):
+    """Coefficients → values at the velocity nodes."""
+
+    operand: Expr
+
+
+@dataclass(frozen=True)
+class Project(Op):
+    """Values at the velocity nodes → coefficients."""
+
+    operand: Expr
+
+
+@dataclass(frozen=True)
+class Quadrature(Op):
+    """The integral of values at the velocity nodes."""
+
+    operand: Expr
+
+
+class Unlowerable(Exception):
+    """An expression that no velocity basis can evaluate."""
+
+
+class Lowering:
+    def __init__(self, model: Model) -> None:
+        self.velocity = model.velocity.components
+        self.kinetic = model.kinetic_coordinates
+        self.psi = node(Unknown(PSI, self.kinetic))
+        self._leaves: dict[Node, Expr] = {}
+
+    def __call__(self, expr: Expr, kinetic: bool | None = None) -> Expr:
+        """Coefficients for a function of velocity, and otherwise one number a point."""
+        return self.coefficients(expr) if (is_kinetic(expr) if kinetic is None else kinetic) else self.pointwise(expr)
+
+    def pointwise(self, expr: Expr) -> Expr:
+        """`expr` point by point and, where it varies with velocity, node by node."""
+        return expr.xreplace({leaf: self._value(leaf) for leaf in leaves(expr)})
+
+    def _value(self, leaf: Node) -> Expr:
+        op = leaf.op
+        if isinstance(op, Gaussian) and not op.temperature_order and not any(op.mean_orders):
+            return self.pointwise(written_out(leaf))
+        if is_kinetic(leaf) and self._is_linear_form(leaf):
+            return self.at_nodes(leaf)
+        return self._leaf(leaf)
+
+    def at_nodes(self, expr: Expr) -> Expr:
+        """The part of `expr` that the basis holds, at the velocity nodes."""
+        return node(AtNodes(self.coefficients(expr)))
+
+    def _is_linear_form(self, leaf: Node) -> bool:
+        if isinstance(leaf.op, Coordinate | Frozen) or not isinstance(leaf.op, (*_ATOMS, *_OPERATORS)):
+            return False
+        if not is_static(leaf) and self._linear(leaf) is None:
+            raise Unlowerable
+        return True
+
+    def _leaf(self, leaf: Node) -> Expr:
+        """A node with its operands lowered. An atom that varies with velocity gives coefficients."""
+        if leaf not in self._leaves:
+            op = leaf.op
+            if isinstance(op, Integral):
+                self._leaves[leaf] = leaf if is_static(leaf) else self._moments(op.operand)
+            elif isinstance(op, Named | Projection | Trace):
+                self._leaves[leaf] = node(replace(op, operand=self(op.operand, isinstance(op, Projection) or None)))
+            else:
+                self._leaves[leaf] = map_operands(leaf, self.pointwise)
+        return self._leaves[leaf]
+
+    def coefficients(self, expr: Expr) -> Expr:
+        profiles, linear, nodal = self._sort(expr)
+        total = sympy.Add(*(x if op == self.psi else _scaled(Apply, op, x) for op, x in linear.items()))
+        if profiles or (total == 0 and nodal == 0):
+            by_amplitude = collect((amplitude, profile) for profile, amplitude in profiles.items()) or {S.Zero: S.One}
+            total += node(Combine(tuple(by_amplitude.values()), tuple(map(self.pointwise, by_amplitude))))
+        return total if nodal == 0 else total + node(Project(self.pointwise(nodal)))
+
+    def _moments(self, integrand: Expr) -> Expr:
+        profiles, linear, nodal = self._sort(integrand)
+        total = sympy.Add(
+            *(self.pointwise(amplitude) * node(Integral(p, self.kinetic)) for p, amplitude in profiles.items()),
+            *(_scaled(Moment, operator, operand) for operator, operand in linear.items()),
+        )
+        return total if nodal == 0 else total + node(Quadrature(self.pointwise(nodal)))
+
+    def _sort(self, expr: Expr) -> tuple[Mapping[Expr, Expr], Mapping[Expr, Expr], Expr]:
+        """`expr` as amplitudes by fixed profile, lowered operands by linear operator, and all that is left."""
+        profiles: dict[Expr, Expr] = {}
+        operators: dict[tuple[Node, Expr], Expr] = defaultdict(lambda: S.Zero)
+        nodal = S.Zero
+        for factor, coefficient in separate(expr, self.velocity).items():
+            if is_static(factor):
+                profiles[factor] = coefficient
+            elif (found := self._linear(factor)) is not None:
+                number, rest = coefficient.as_coeff_Mul()
+                operators[found[1], rest] += number * found[0]
+            else:
+                nodal += coefficient * factor
+        linear = collect(
+            (operator, self.pointwise(coefficient) * self._leaf(atom))
+            for (atom, coefficient), operator in operators.items()
+        )
+        return profiles, linear, nodal
+
+    def _linear(self, factor: Expr) -> tuple[Expr, Node] | None:
+        """`factor` as a fixed operator, written in ψ, on one atom."""
+        varying = [part for part in sympy.Mul.make_args(factor) if not is_static(part)]
+        if len(varying) != 1 or not isinstance(leaf := varying[0], Node):
+            return None
+        op, multiplier = leaf.op, factor / leaf
+        if isinstance(op, Unknown):
+            inside = tuple(along for along in op.derivatives if along in self.kinetic)
+            outside = tuple(along for along in op.derivatives if along not in self.kinetic)
+            return multiplier * node(Unknown(PSI, self.kinetic, inside)), node(replace(op, derivatives=outside))
+        in_space = isinstance(op, Trace) and axis_of(op.along) is Axis.SPACE
+        if in_space or isinstance(op, _ATOMS):
+            return multiplier * self.psi, leaf
+        if not isinstance(op, _OPERATORS) or not all(is_static(each) for each in operands(op) if each != op.operand):
+            return None
+        inner = self._linear(op.operand)
+        return None if inner is None else (multiplier * node(replace(op, operand=inner[0])), inner[1])
+
+
+_ATOMS = (Unknown, Gaussian, Named, Projection)
+_OPERATORS = (Boltzmann, Integral, Primed, Trace)
+
+
+def _scaled(kind: type[Apply] | type[Moment], operator: Expr, operand: Expr) -> Expr:
+    number, operand = operand.as_coeff_Mul()
+    return number * node(kind(operator, operand))

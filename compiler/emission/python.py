@@ -1,0 +1,184 @@
+"""The emission stage: `System` → the source of a PyTorch module."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
+
+from apnn.compiler.calculus import differentiate
+from apnn.compiler.derivation.system import System
+from apnn.compiler.derivation.terms import Group, Term
+from apnn.compiler.emission.functions import BODY, Function, Setup
+from apnn.compiler.emission.lower import Lowering
+from apnn.compiler.emission.text import INDENT, Namer, literal, quoted, wrap
+from apnn.compiler.graph import Expr, Node, Unknown, find
+from apnn.compiler.separation import is_kinetic, is_static
+from apnn.compiler.settings import Discretization
+
+METHODS = ("residual", "interior", "initial", "start", "assemble", "outputs", "exact", "weighted_residuals", "limit")
+INHERITED = ("space", "projections", "loss", "loss_terms", "weighted_residuals", "forward", "training", "train", "eval", "to", "apply", "parameters", "buffers", "modules", "children", "cpu", "cuda", "double", "half", "ipu", "xpu", "mtia", "bfloat16", "state_dict", "zero_grad", "dump_patches", "T_destination")
+
+HEADER = '''"""A kinetic problem as PyTorch code, compiled by apnn. To change it, edit the spec and compile again.
+
+A method takes a `State`: `state.at["x"]` is a coordinate, and `state("f", "x")` is ∂f/∂x. A function of velocity is a
+tensor (points, random nodes, basis size) of coefficients in `Equations.space`; any other is (points, random nodes, 1).
+"""
+'''
+
+
+class ModuleWriter:
+    def __init__(self, system: System, discretization: Discretization) -> None:
+        self.system = system
+        self.model = system.structure.model
+        self.discretization = discretization
+        self.lower = Lowering(self.model)
+        self.setup = Setup(self.model, (*METHODS, *INHERITED, *(group.name for group in system.groups)))
+        self._methods = Namer(METHODS)
+
+    def source(self) -> str:
+        self._set_up_projections()
+        methods = [
+            self._residual(),
+            *map(self._region, self.system.groups),
+            *self._unenforced(),
+            self._start(),
+            self._assemble(),
+            self._mapping("outputs", "The outputs of the spec.", self.system.outputs),
+            self._mapping("exact", "The exact solutions that the spec gives.", self.system.exact),
+            self._weighted_residuals(),
+        ]
+        body = "\n\n".join("\n".join(lines) for lines in [self._constructor(), *methods])
+        return f"{HEADER}\n{self._preamble(body)}\n\n\nclass Equations(CompiledEquations):\n{body}\n"
+
+    def _preamble(self, body: str) -> str:
+        helpers = ["CompiledEquations", *(name for name in ("Interpolant", "gamma") if f"{name}(" in body.replace("math.gamma(", "").replace("polygamma(", ""))]
+        axes = ", ".join(
+            f"{quoted(name)}: AxisBasis({', '.join(f'{key}={literal(value)}' for key, value in axis.document().items())})"
+            for name, axis in self.discretization.axes.items()
+        )
+        others = {key: value for key, value in self.discretization.document().items() if key != "axes"}
+        arguments = ", ".join([f"axes={{{axes}}}", *(f"{key}={literal(value)}" for key, value in others.items())])
+        return "\n".join(
+            [
+                *["import math\n"] * ("math." in body),
+                "import torch\n",
+                "from apnn.compiler.settings import AxisBasis, Discretization",
+                f"from apnn.runtime.equations import {', '.join(helpers)}",
+                "from apnn.runtime.state import Sample, State\n",
+                f"NAME = {quoted(self.model.name)}",
+                *wrap("DISCRETIZATION = ", f"Discretization({arguments})", 0),
+            ]
+        )
+
+    def _constructor(self) -> list[str]:
+        return [
+            f"{INDENT}def __init__(self, discretization: Discretization = DISCRETIZATION) -> None:",
+            f'{INDENT * BODY}"""Fold the linear velocity algebra into matrices. `psi` stands for the basis functions."""',
+            f"{INDENT * BODY}super().__init__(discretization)",
+            f"{INDENT * BODY}space = self.space",
+            *self.setup.lines,
+        ]
+
+    def _set_up_projections(self) -> None:
+        for unknown, system in self.system.micro_macro.items():
+            split = system.split
+            template = f"self.projection({quoted(unknown.label)}, invariants={{}}, equilibria={{}})"
+            attribute = self.setup.attribute(split.remainder, f"project_{unknown.label}", template, split.invariants, split.profiles)
+            self.setup.projections[unknown.label] = attribute
+
+    def _method(self, name: str, summary: str, results: Mapping[str, Expr], arguments: str = "state: State") -> list[str]:
+        """A method that returns lowered `results` by name."""
+        function = Function(self.setup, results.values())
+        entries = ", ".join(f"{quoted(key)}: {function.code(value)}" for key, value in results.items())
+        return _definition(name, arguments, "dict[str, torch.Tensor]", summary, function.lines, f"{{{entries}}}")
+
+    def _mapping(self, name: str, summary: str, values: Mapping[str, Expr]) -> list[str]:
+        return self._method(name, summary, {key: self.lower(value) for key, value in values.items()})
+
+    def _residual(self) -> list[str]:
+        residuals = {each.unknown.symbol.label: each.residual for each in self.system.structure.balances}
+        return self._mapping("residual", "The equations as written, by unknown, with a plain time derivative.", residuals)
+
+    def _region(self, group: Group) -> list[str]:
+        summaries = {
+            "interior": "The residuals that training minimises, in the variables of the network.",
+            "initial": "The mismatch with the initial data.",
+            "face": "The mismatch with the boundary condition; of a kinetic unknown, the incoming part counts.",
+            "periodic": "The mismatch between two opposite faces.",
+        }
+        results = {term.name: self._lowered(term) for term in group.terms if not term.gradient}
+        arguments = "lower: State, upper: State" if group.kind == "periodic" else "state: State"
+        return self._method(self._name(group), summaries[group.kind], results, arguments)
+
+    def _unenforced(self) -> Iterable[list[str]]:
+        return map(self._region, self.system.built_in)
+
+    def _name(self, group: Group) -> str:
+        return group.name if group.name in METHODS else self._methods.name(group.name, group.name)
+
+    def _lowered(self, term: Term) -> Expr:
+        """A residual; one whose weight varies from point to point comes weighted, at the velocity nodes."""
+        if is_static(term.weight):
+            return self.lower(term.residual)
+        values = self.lower.at_nodes(term.residual) if is_kinetic(term.residual) else self.lower(term.residual)
+        return self.lower.pointwise(term.weight) * values
+
+    def _start(self) -> list[str]:
+        kinetic = {each.name: each.role != "field" for each in self.system.variables}
+        values = {name: self.lower(value, kinetic[name] and value != 0) for name, value in self.system.start.items()}
+        return self._method("start", "The initial data of the network's variables, or else a first guess.", values)
+
+    def _assemble(self) -> list[str]:
+        values = {key: self.lower(value) for key, value in assembled(self.system).items()}
+        function = Function(self.setup, values.values())
+        entries = ", ".join(f"{literal(key)}: {function.code(value)}" for key, value in values.items())
+        summary = "The state with the spec's own unknowns added: equilibrium plus scaled remainder."
+        return _definition("assemble", "state: State", "State", summary, function.lines, f"state.extended({{{entries}}})")
+
+    def _weighted_residuals(self) -> list[str]:
+        lines, entries = [], []
+        for group in self.system.groups:
+            name = self._name(group)
+            region = f"sample[{quoted(group.name)}]"
+            states = [f"{region}.states[{index}]" for index in range(1 + (group.kind == "periodic"))]
+            given = states if group.kind == "interior" else [f"self.assemble({state})" for state in states]
+            lines += wrap(f"{name} = ", f"self.{name}({', '.join(given)})", BODY)
+            for term in group.terms:
+                key = term.name.removesuffix("_dv") if term.gradient else term.name
+                multiplier = f"{term.multiplier}**0.5*" * (term.multiplier != 1)
+                entries.append(f"{quoted(term.name)}: {multiplier}{region}.weigh({self._measured(term, f'{name}[{quoted(key)}]')})")
+        summary = "Each term of the loss is the sum of the squares of its entry here."
+        return _definition("weighted_residuals", "sample: Sample", "dict[str, torch.Tensor]", summary, lines, f"{{{', '.join(entries)}}}")
+
+    def _measured(self, term: Term, residual: str) -> str:
+        """Code for the entries whose squares add up to the term's integral over velocity."""
+        if not is_kinetic(term.residual):
+            return residual
+        if not is_static(term.weight):
+            return f"self.space.nodal_norm({residual})"
+        options = ["weight={}"] * (term.weight != 1) + ["natural=True"] * term.natural + ["gradient=True"] * term.gradient
+        key = (term.weight, term.natural, term.gradient)
+        norm = self.setup.attribute(key, "gradient_norm" if term.gradient else "norm", f"space.norm({', '.join(options)})", term.weight)
+        return f"{norm}({residual})"
+
+
+def _definition(name: str, arguments: str, returns: str, summary: str, lines: Sequence[str], result: str) -> list[str]:
+    head = f"{INDENT}def {name}(self, {arguments}) -> {returns}:"
+    return [head, f'{INDENT * BODY}"""{summary}"""', *lines, *wrap("return ", result, BODY)]
+
+
+def assembled(system: System) -> dict[tuple[str, ...], Expr]:
+    """Each split unknown in the solver's variables, with the derivatives that initial and boundary terms take of it."""
+    kinetic = system.structure.model.kinetic_coordinates
+    outer = [term.residual for group in system.groups if group.kind != "interior" for term in group.terms]
+    values: dict[tuple[str, ...], Expr] = {}
+    for unknown, micro_macro in system.micro_macro.items():
+        wanted: list[tuple[Node, ...]] = [()]
+        wanted += [
+            tuple(along for along in op.derivatives if along not in kinetic)
+            for op in find(Unknown, *outer).values()
+            if op.label == unknown.label
+        ]
+        for along in wanted:
+            values[(unknown.label, *(each.label for each in along))] = reduce(differentiate, along, micro_macro.value)
+    return values

@@ -1,0 +1,93 @@
+"""What the runtime needs to know about an emitted module, as plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from apnn.compiler.model import Side, Uncertainty
+from apnn.compiler.settings import Settings
+
+Derivatives = tuple[tuple[str, ...], ...]  # each a sorted tuple of coordinate names; () is the value
+
+
+@dataclass(frozen=True)
+class Input:
+    """A coordinate of time or space, or a parameter that ranges."""
+
+    name: str
+    role: Literal["time", "space", "parameter"]
+    lower: float
+    upper: float
+    periodic: bool = False
+    log: bool = False
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A function that a solver provides.
+
+    A `field` is one number a point. A `kinetic` variable is a vector of coefficients in the velocity basis, and so
+    is a `remainder`, whose conserved moments, those of `unknown`, vanish. `evolves` says that it has initial data.
+    """
+
+    name: str
+    role: Literal["field", "kinetic", "remainder"]
+    unknown: str
+    positive: bool = False
+    evolves: bool = True
+
+
+@dataclass(frozen=True)
+class Region:
+    """Where some loss terms live, and the derivatives of the variables that they ask for."""
+
+    name: str
+    kind: Literal["interior", "initial", "face", "periodic"]
+    derivatives: Derivatives
+    coordinate: str | None = None
+    side: Side | None = None
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    coordinates: frozenset[str]
+    kinetic: bool
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`stiffness` is the Knudsen number's name and the power of it that the collision time goes with.
+
+    `departure` is how far the initial data are from equilibrium, relative to their size.
+    """
+
+    name: str
+    inputs: tuple[Input, ...]
+    velocity: tuple[str, ...]
+    parameters: Mapping[str, float]
+    uncertainty: Uncertainty | None
+    variables: tuple[Variable, ...]
+    regions: tuple[Region, ...]
+    outputs: tuple[Output, ...]
+    output_derivatives: Derivatives
+    exact: tuple[str, ...]
+    soft: bool
+    mode_exponent: float
+    stiffness: tuple[str, float] | None
+    departure: float
+    settings: Settings
+
+    @property
+    def time(self) -> Input | None:
+        return next((each for each in self.inputs if each.role == "time"), None)
+
+    @property
+    def space(self) -> tuple[Input, ...]:
+        return tuple(each for each in self.inputs if each.role == "space")
+
+    @property
+    def random(self) -> tuple[str, ...]:
+        return () if self.uncertainty is None else tuple(each.symbol.label for each in self.uncertainty.variables)

@@ -1,0 +1,181 @@
+"""The normal form that analysis and derivation work on.
+
+Derivatives rest on unknowns. Definitions that vary with velocity are written out. Integrals and collision
+operators hold only what varies with their own coordinates, and are done by hand where they are elementary:
+
+    average((1 + v v'/2) f')   →   ∫f/2 + v ∫v f/4
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import sympy
+from sympy import S
+
+from apnn.compiler.calculus import differentiate, named
+from apnn.compiler.graph import (
+    Axis,
+    Boltzmann,
+    Derivative,
+    Expr,
+    Gaussian,
+    Integral,
+    Named,
+    Node,
+    Primed,
+    Trace,
+    Unknown,
+    axes,
+    axis_of,
+    coordinates,
+    descendants,
+    find,
+    leaves,
+    node,
+    rewriter,
+    substitute,
+)
+from apnn.compiler.model import Model
+from apnn.compiler.moments import closed_form, exact
+from apnn.compiler.separation import (
+    KINETIC,
+    POINTWISE,
+    Terms,
+    collect,
+    expand_over,
+    is_kinetic,
+    is_static,
+    separate,
+    written_out,
+)
+
+KERNEL_INTERPOLATION_NODES = 10
+
+
+class Normaliser:
+    """Brings expressions of one model to the normal form.
+
+    `known_moment` may give the integral of a separated factor that has no closed form, such as the vanishing
+    moments of a remainder. `tidy` is applied to the value of each definition that is kept.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        known_moment: Callable[[Expr], Expr | None] = lambda factor: None,
+        tidy: Callable[[Expr], Expr] = lambda value: value,
+    ) -> None:
+        self.model = model
+        self.velocity = model.velocity.components
+        self.kinetic = model.kinetic_coordinates
+        self._known_moment = known_moment
+        self._tidy = tidy
+        self._rewrite = rewriter(self._rule)
+
+    def __call__(self, expr: Expr) -> Expr:
+        return self._rewrite(expr)
+
+    def integrate(self, expr: Expr) -> Expr:
+        """The integral over velocity of an expression in normal form."""
+        terms = separate(expr, self.velocity)
+        return sympy.Add(*(coefficient * self._moment(factor) for factor, coefficient in terms.items()))
+
+    def _moment(self, factor: Expr) -> Expr:
+        value = None if self.model.internal else closed_form(factor, self.model.velocity)
+        if value is None:
+            value = self._known_moment(factor)
+        return node(Integral(factor, self.kinetic)) if value is None else value
+
+    def _rule(self, target: Node) -> Expr:
+        op = target.op
+        match op:
+            case Named():
+                return op.operand if self._hides_structure(op.operand) else named(op.label, self._tidy(op.operand))
+            case Derivative():
+                pushed = differentiate(op.operand, op.along)
+                return pushed if find(Derivative, pushed) else self(pushed)
+            case Integral() if set(op.over) == set(self.kinetic):
+                return self.integrate(op.operand)
+            case Integral() if axis_of(op.over[0]) is Axis.PRIMED:
+                return self._kernel_integral(op)
+            case Primed():
+                return _prime(op)
+            case Boltzmann():
+                return self._boltzmann(op)
+            case Trace() if not find(Unknown, op.operand) and not find(Integral, op.operand):
+                return substitute(_without_gaussians(op.operand), {op.along: op.value})
+        return target
+
+    def _hides_structure(self, value: Expr) -> bool:
+        """Whether analysis has to see through a definition with this value."""
+        in_time = any(
+            axis_of(along) is Axis.TIME for op in find(Unknown, value).values() for along in op.derivatives
+        )
+        stiff = self.model.knudsen in descendants(value)
+        return bool(axes(value) & (KINETIC | {Axis.COLLISION})) or is_static(value) or in_time or stiff
+
+    def _kernel_integral(self, op: Integral) -> Expr:
+        plain = dict(zip(op.over, self.kinetic, strict=True))
+
+        def unprime(each: Node) -> Expr:
+            return each.op.operand if isinstance(each.op, Primed) else plain.get(each, each)
+
+        total = S.Zero
+        for factor, coefficient in expand_over(op.operand, lambda part: Axis.PRIMED in axes(part)).items():
+            if coordinates(factor) & set(self.kinetic):
+                total += coefficient * node(replace(op, operand=factor))
+            else:
+                total += coefficient * self.integrate(factor.xreplace({leaf: unprime(leaf) for leaf in leaves(factor)}))
+        return total
+
+    def _boltzmann(self, op: Boltzmann) -> Expr:
+        operands = separate(op.operand, self.velocity)
+        return sympy.Add(
+            *(
+                amplitude * strength * node(replace(op, operand=operand, kernel=kernel))
+                for operand, amplitude in operands.items()
+                for kernel, strength in self._kernel_terms(op.kernel).items()
+            )
+        )
+
+    def _kernel_terms(self, kernel: Expr) -> Terms:
+        """A collision kernel as fixed kernels with coefficients, so that each needs one matrix."""
+        pairs = []
+        for factor, coefficient in expand_over(kernel, lambda part: Axis.COLLISION in axes(part)).items():
+            varying = [c for c in coordinates(factor) if axis_of(c) in POINTWISE]
+            bounds = self.model.bounds(varying[0]) if len(varying) == 1 else (-math.inf, math.inf)
+            if all(map(math.isfinite, bounds)):
+                pairs += [(fixed, coefficient * weight) for fixed, weight in _interpolate(factor, varying[0], *bounds)]
+            else:
+                pairs.append((factor, coefficient))
+        return collect(pairs)
+
+
+def _interpolate(expr: Expr, along: Node, lower: float, upper: float) -> list[tuple[Expr, Expr]]:
+    """Values of `expr` at Chebyshev points of one coordinate, with their Lagrange polynomials."""
+    count = KERNEL_INTERPOLATION_NODES
+    angles = (math.pi * (index + 0.5) / count for index in range(count))
+    points = [exact(float(f"{lower + (upper - lower) * (1 + math.cos(angle)) / 2:.6g}")) for angle in angles]
+    return [
+        (
+            substitute(expr, {along: point}),
+            named("lagrange", sympy.Mul(*((along - other) / (point - other) for other in points if other != point))),
+        )
+        for point in points
+    ]
+
+
+def _without_gaussians(expr: Expr) -> Expr:
+    return expr.xreplace({leaf: written_out(leaf) for leaf in leaves(expr) if isinstance(leaf.op, Gaussian)})
+
+
+def _prime(op: Primed) -> Expr:
+    """Move a prime inward, until it rests on coordinates and on unknown functions."""
+    operand = _without_gaussians(op.operand)
+    twins = dict(zip(op.plain, op.primed, strict=True))
+    return operand.xreplace(
+        {leaf: twins.get(leaf) or node(replace(op, operand=leaf)) for leaf in leaves(operand) if is_kinetic(leaf)}
+    )

@@ -1,0 +1,109 @@
+"""The compiler, stage by stage. Each is a function from one frozen record to the next.
+
+    read_model        spec → Model: load, merge, parse and check
+    analyse           Model → Structure: collision part, invariants, equilibrium, regime, symmetries
+    derive            Structure → System: the micro-macro system and the terms of the loss
+    choose_settings   System → Settings: velocity basis, network and optimiser
+    ModuleWriter      System → source: lower to a velocity basis, and emit
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from apnn.compiler.analysis.structure import analyse
+from apnn.compiler.defaults import choose_settings
+from apnn.compiler.derivation.system import System, derive
+from apnn.compiler.emission.python import ModuleWriter, assembled
+from apnn.compiler.graph import Expr, Unknown, coordinates, descendants, find
+from apnn.compiler.language import read_model
+from apnn.compiler.layout import Derivatives, Input, Layout, Output, Region
+from apnn.compiler.model import Model
+from apnn.compiler.separation import is_kinetic
+from apnn.compiler.settings import Settings
+
+Spec = str | Path | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Compiled:
+    system: System
+    settings: Settings
+
+    @property
+    def model(self) -> Model:
+        return self.system.structure.model
+
+    @cached_property
+    def source(self) -> str:
+        """The PyTorch module."""
+        return ModuleWriter(self.system, self.settings.discretization).source()
+
+    @cached_property
+    def layout(self) -> Layout:
+        return _layout(self.system, self.settings)
+
+    @property
+    def document(self) -> dict[str, Any]:
+        """The spec with every derived default pinned."""
+        return {**self.model.document, **self.settings.document()}
+
+
+def compile_spec(spec: Spec, settings: Sequence[str] = ()) -> Compiled:
+    """`spec` is a path, a library name or a mapping; `settings` are like "Kn=0.1"."""
+    system = derive(analyse(read_model(spec, settings)))
+    return Compiled(system, choose_settings(system))
+
+
+def _derivatives(model: Model, exprs: Iterable[Expr]) -> Derivatives:
+    found = {
+        tuple(along.label for along in op.derivatives if along not in model.kinetic_coordinates)
+        for op in find(Unknown, *exprs).values()
+    }
+    return tuple(sorted(found | {()}))
+
+
+def _layout(system: System, settings: Settings) -> Layout:
+    structure = system.structure
+    model = structure.model
+    inputs = [
+        Input(i.coordinate.label, "time" if i is model.time else "space", i.lower, i.upper, i is not model.time and structure.is_periodic(i.coordinate))
+        for i in model.extent
+    ]
+    inputs += [Input(name, "parameter", *each.range, log=each.log) for name, each in model.parameters.items() if each.kind == "range" and each.range]
+    outer = list(assembled(system).values())
+    regions = [
+        Region(
+            name=group.name,
+            kind=group.kind,
+            derivatives=_derivatives(model, [*(term.residual for term in group.terms), *outer * (group.kind != "interior")]),
+            coordinate=None if group.coordinate is None else group.coordinate.label,
+            side=group.side,
+        )
+        for group in system.groups
+    ]
+    stiffness = next((each.equation.stiffness for each in system.micro_macro.values() if model.knudsen in descendants(each.equation.stiffness)), None)
+    return Layout(
+        name=model.name,
+        inputs=tuple(inputs),
+        velocity=tuple(each.label for each in model.kinetic_coordinates),
+        parameters={name: each.value for name, each in model.parameters.items() if each.kind == "fixed"},
+        uncertainty=model.uncertainty,
+        variables=system.variables,
+        regions=tuple(regions),
+        outputs=tuple(
+            Output(name, frozenset(each.label for each in coordinates(value)), is_kinetic(value))
+            for name, value in model.outputs.items()
+        ),
+        output_derivatives=_derivatives(model, system.outputs.values()),
+        exact=tuple(system.exact),
+        soft=system.loss.constraints == "soft",
+        mode_exponent=system.loss.mode_exponent,
+        stiffness=None if stiffness is None else (stiffness.as_base_exp()[0].label, float(stiffness.as_base_exp()[1])),
+        departure=system.departure,
+        settings=settings,
+    )

@@ -1,0 +1,194 @@
+"""Separation of variables: an expression as a sum of (function of velocity) × (coefficient free of velocity).
+
+    σ(x) (ρ − f) + v ∂ₓf   →   {1: σ ρ,  f: −σ,  v ∂ₓf: 1}
+
+This is what lets integrals be done by hand and linear velocity algebra fold into matrices. A product of
+exponentials that is a Maxwellian comes out as a `Gaussian` node, however the user spelled it.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import lru_cache, reduce
+
+import sympy
+from sympy import S
+
+from apnn.compiler.graph import (
+    CACHE_SIZE,
+    Axis,
+    Expr,
+    Gaussian,
+    Node,
+    Unknown,
+    axes,
+    find,
+    maxwellian,
+)
+
+KINETIC = frozenset({Axis.VELOCITY, Axis.INTERNAL, Axis.PRIMED})
+POINTWISE = frozenset({Axis.TIME, Axis.SPACE, Axis.RANDOM, Axis.PARAMETER})
+HIGHEST_EXPANDED_POWER = 8
+MOST_TERMS = 600  # past this a product is left whole, and is evaluated at the velocity nodes
+
+Terms = dict[Expr, Expr]  # factor → coefficient
+
+
+def is_kinetic(expr: Expr) -> bool:
+    return bool(axes(expr) & KINETIC)
+
+
+def is_static(expr: Expr) -> bool:
+    """Whether `expr` is known once and for all: the same at every point, whatever the solution."""
+    return not axes(expr) & POINTWISE and not find(Unknown, expr)
+
+
+def collect(pairs: Iterable[tuple[Expr, Expr]]) -> Terms:
+    """Add up the coefficients of equal factors."""
+    parts: dict[Expr, list[Expr]] = defaultdict(list)
+    for factor, coefficient in pairs:
+        number, factor = factor.as_coeff_Mul()
+        parts[factor].append(number * coefficient)
+    sums = {factor: sympy.Add(*coefficients) for factor, coefficients in parts.items()}
+    return {factor: coefficient for factor, coefficient in sums.items() if coefficient != 0}
+
+
+def join(terms: Terms) -> Expr:
+    return sympy.Add(*(coefficient * factor for factor, coefficient in terms.items()))
+
+
+def expand_over(expr: Expr, varies: Callable[[Expr], bool]) -> Terms:
+    """Multiply out just the sums that `varies` holds for; the coefficients are the parts where it does not."""
+
+    def expand(part: Expr) -> Terms:
+        if not varies(part):
+            return collect([(S.One, part)])
+        if part.is_Add:
+            return collect(pair for term in part.args for pair in expand(term).items())
+        if part.is_Mul:
+            return reduce(_multiply, map(expand, part.args))
+        if part.is_Pow and not varies(part.exp):
+            return _power(part, expand(part.base))
+        if isinstance(part, sympy.Piecewise) and len(part.args) == 2 and part.args[1].cond is S.true:
+            (chosen, condition), (otherwise, _) = part.args
+            if {chosen, otherwise} != {S.Zero, S.One} and _is_finite(chosen) and _is_finite(otherwise):
+                inside = sympy.Piecewise((1, condition), (0, True))
+                outside = sympy.Piecewise((0, condition), (1, True))
+                return expand(inside * chosen + outside * otherwise)
+        return {part: S.One}
+
+    return expand(expr)
+
+
+def _is_finite(branch: Expr) -> bool:
+    """Whether a branch can be evaluated where its condition fails, to be multiplied by zero there."""
+    roots = (power for power in branch.atoms(sympy.Pow) if not (power.exp.is_Integer and power.exp > 0))
+    return not branch.has(sympy.log) and all(power.base.is_positive for power in roots)
+
+
+def _multiply(left: Terms, right: Terms) -> Terms:
+    if len(left) * len(right) > MOST_TERMS:
+        return {join(left) * join(right): S.One}
+    return collect((a * b, p * q) for a, p in left.items() for b, q in right.items())
+
+
+def _power(power: Expr, base: Terms) -> Terms:
+    exponent = power.exp
+    if len(base) == 1:
+        ((factor, coefficient),) = base.items()
+        if exponent.is_Integer:
+            return {factor**exponent: coefficient**exponent}
+        logarithms = [_logarithm(part) for part in sympy.Mul.make_args(factor)]
+        if None not in logarithms:
+            return {sympy.exp(exponent * sympy.Add(*logarithms), evaluate=False): coefficient**exponent}
+        if coefficient.is_positive:
+            return {factor**exponent: coefficient**exponent}
+    elif exponent.is_Integer and 1 < exponent <= HIGHEST_EXPANDED_POWER:
+        return reduce(_multiply, [base] * int(exponent))
+    return {power: S.One}
+
+
+def _logarithm(part: Expr) -> Expr | None:
+    """The logarithm of an exponential, of a plain Gaussian or of a power of one."""
+    if isinstance(part, sympy.exp):
+        return part.exp
+    base, exponent = part.as_base_exp()
+    if isinstance(base, Node) and isinstance(op := base.op, Gaussian) and _is_plain(op):
+        distance = sympy.Add(*((v - u) ** 2 for v, u in zip(op.velocity, op.mean, strict=True)))
+        normalisation = sympy.Rational(len(op.velocity), 2) * sympy.log(2 * sympy.pi * op.temperature)
+        return -exponent * distance / (2 * op.temperature) - exponent * normalisation
+    return None
+
+
+def _is_plain(op: Gaussian) -> bool:
+    return not any(op.mean_orders) and not op.temperature_order
+
+
+def written_out(gaussian: Node) -> Expr:
+    """A plain `Gaussian` node as an exponential."""
+    return sympy.exp(_logarithm(gaussian))
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def _separate(expr: Expr, velocity: tuple[Node, ...]) -> tuple[tuple[Expr, Expr], ...]:
+    pairs = []
+    for factor, coefficient in expand_over(expr, is_kinetic).items():
+        merged, constant = _merge_exponentials(factor, velocity)
+        pairs.append((merged, constant * coefficient))
+    return tuple(collect(pairs).items())
+
+
+def separate(expr: Expr, velocity: tuple[Node, ...]) -> Terms:
+    """`expr` by its functions of velocity. Each holds at most one exponential or one `Gaussian`."""
+    return dict(_separate(expr, velocity))
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def _merge_exponentials(factor: Expr, velocity: tuple[Node, ...]) -> tuple[Expr, Expr]:
+    """`factor` with its exponentials made one, and the constant that this sets free."""
+    logarithms = {part: _logarithm(part) for part in sympy.Mul.make_args(factor)}
+    exponentials = [part for part, logarithm in logarithms.items() if logarithm is not None]
+    if not exponentials:
+        return factor, S.One
+    if len(exponentials) == 1 and isinstance(exponentials[0], Node) and not is_static(exponentials[0]):
+        return factor, S.One
+    rest = sympy.Mul(*(part for part, logarithm in logarithms.items() if logarithm is None))
+    argument = expand_over(sympy.Add(*(logarithms[part] for part in exponentials)), is_kinetic)
+    constant = argument.pop(S.One, S.Zero)
+    shape = isotropic_shape(argument, velocity)
+    if shape is None or is_static(join(argument)):
+        return rest * sympy.exp(join(argument)), _exponential(constant)
+    mean, temperature = shape
+    peak = sympy.expand(constant + sum(u**2 for u in mean) / (2 * temperature), log=False)
+    mass = (2 * sympy.pi * temperature) ** sympy.Rational(len(velocity), 2)
+    return rest * maxwellian(S.One, mean, temperature, velocity), _exponential(peak) * mass
+
+
+def _exponential(argument: Expr) -> Expr:
+    return sympy.Mul(*map(sympy.exp, sympy.Add.make_args(argument)))
+
+
+def axis_shapes(argument: Terms, velocity: tuple[Node, ...]) -> list[tuple[Expr, Expr]] | None:
+    """Mean and variance along each axis if `argument` is Σ −(vⱼ − uⱼ)²/2Tⱼ plus a constant."""
+    if set(argument) - {S.One, *velocity} != {v**2 for v in velocity}:
+        return None
+    variances = [-1 / (2 * argument[v**2]) for v in velocity]
+    return [(argument.get(v, S.Zero) * variance, variance) for v, variance in zip(velocity, variances, strict=True)]
+
+
+def isotropic_shape(argument: Terms, velocity: tuple[Node, ...]) -> tuple[tuple[Expr, ...], Expr] | None:
+    shapes = axis_shapes(argument, velocity)
+    if shapes is None or len({variance for _, variance in shapes}) > 1 or shapes[0][1].is_negative:
+        return None
+    return tuple(mean for mean, _ in shapes), shapes[0][1]
+
+
+def envelope(factor: Expr, velocity: tuple[Node, ...]) -> tuple[Expr, list[tuple[Expr, Expr]]] | None:
+    """The Gaussian part of a separated factor, with its mean and variance along each axis."""
+    for part in sympy.Mul.make_args(factor):
+        if isinstance(part, Node) and isinstance(part.op, Gaussian):
+            return part, [(mean, part.op.temperature) for mean in part.op.mean]
+        if isinstance(part, sympy.exp) and (shapes := axis_shapes(expand_over(part.exp, is_kinetic), velocity)):
+            return part, shapes
+    return None

@@ -1,0 +1,129 @@
+"""The `network`, `discretization` and `training` sections with every default filled in.
+
+Plain data: a run folder pins these in its spec, and the runtime reads nothing else about them.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+HERMITE_SPARE_NODES = 5  # quadrature beyond the basis, so that products with low powers of v are exact
+
+
+@dataclass(frozen=True)
+class AxisBasis:
+    """`size` functions of one velocity coordinate.
+
+    hermite: polynomials times a Gaussian of this `center` and `temperature`. They are tested against polynomials
+    times exp(−`damping` (v − center)²/2), which is the weight of the collision invariants.
+    legendre: polynomials on `range`.
+    uniform: values at equally spaced nodes in `range`.
+    half_range: values at nodes in `range` that crowd towards zero from both sides, and may jump there.
+    """
+
+    basis: Literal["hermite", "legendre", "uniform", "half_range"]
+    size: int
+    center: float = 0.0
+    temperature: float = 1.0
+    damping: float = 0.0
+    range: tuple[float, float] = (-1.0, 1.0)
+
+    @property
+    def modal(self) -> bool:
+        return self.basis in ("hermite", "legendre")
+
+    @property
+    def nodes(self) -> int:
+        return self.size + HERMITE_SPARE_NODES if self.modal else self.size
+
+    def document(self) -> dict[str, Any]:
+        keys = ("center", "temperature", "damping") if self.basis == "hermite" else ("range",)
+        return _plain({key: getattr(self, key) for key in ("basis", "size", *keys)})
+
+
+@dataclass(frozen=True)
+class Discretization:
+    """The velocity basis, and the quadrature in the random variables.
+
+    The basis is the product of `axes`, less the modal functions above total `degree` and those that the solution's
+    symmetry rules out: it is `even` in some coordinates, and depends on an `isotropic` pair through their norm alone.
+    """
+
+    axes: dict[str, AxisBasis]
+    degree: int
+    even: tuple[str, ...] = ()
+    isotropic: tuple[str, ...] = ()
+    random_nodes: int = 1
+
+    def indices(self) -> list[tuple[int, ...]]:
+        """The kept functions, by their index along each axis. An isotropic pair counts in its first entry."""
+        kept: list[tuple[tuple[int, ...], int]] = [((), 0)]
+        for name, axis in self.axes.items():
+            count = 1 if name in self.isotropic[1:] else axis.size
+            step = 2 if name in self.even and axis.modal else 1
+            kept = [
+                ((*index, own), degree + own * axis.modal)
+                for index, degree in kept
+                for own in range(0, count, step)
+                if degree + own * axis.modal <= self.degree
+            ]
+        return [index for index, _ in sorted(kept, key=lambda entry: entry[1])]
+
+    @property
+    def nodes(self) -> int:
+        return math.prod(axis.nodes for axis in self.axes.values())
+
+    def document(self) -> dict[str, Any]:
+        return _plain(asdict(self) | {"axes": {name: axis.document() for name, axis in self.axes.items()}})
+
+
+@dataclass(frozen=True)
+class Network:
+    """`features` is the number of functions of the inputs that the linear head combines.
+
+    `harmonics` counts the sine and cosine pairs of each periodic input. `collision_rate` is the collision frequency
+    at unit Knudsen number, which sets the width of the initial layer; 0 means that there is no layer.
+    """
+
+    type: Literal["mlp", "separable"]
+    ansatz: Literal["split", "unsplit"]
+    width: int
+    depth: int
+    features: int
+    harmonics: dict[str, int] = field(default_factory=dict)
+    collision_rate: float = 0.0
+
+
+@dataclass(frozen=True)
+class Training:
+    """`optimizer` trains all weights on `points` fresh points a step. For the last `polish` of the budget the head
+    alone is solved for, in float64, on `polish_points` points. `steps` serves when the user gives no budget."""
+
+    optimizer: Literal["soap", "adam", "lbfgs"]
+    learning_rate: float
+    precision: Literal["float32", "float64"]
+    points: int
+    polish: float
+    polish_points: int
+    steps: int
+
+
+@dataclass(frozen=True)
+class Settings:
+    network: Network
+    discretization: Discretization
+    training: Training
+
+    def document(self) -> dict[str, Any]:
+        """The three sections as a spec states them."""
+        return {
+            "network": asdict(self.network),
+            "discretization": self.discretization.document(),
+            "training": asdict(self.training),
+        }
+
+
+def _plain(section: dict[str, Any]) -> dict[str, Any]:
+    return {key: list(value) if isinstance(value, tuple) else value for key, value in section.items()}
