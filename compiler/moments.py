@@ -9,7 +9,7 @@ from sympy import S
 
 from apnn.compiler.graph import Expr, Gaussian, Node
 from apnn.compiler.model import VelocityDomain
-from apnn.compiler.separation import envelope
+from apnn.compiler.separation import envelope, without
 
 
 def exact(number: float) -> Expr:
@@ -29,7 +29,7 @@ def closed_form(factor: Expr, domain: VelocityDomain) -> Expr | None:
     """The integral of a separated factor over `domain`, where it is elementary."""
     velocity = domain.components
     bell, shapes = envelope(factor, velocity) or (S.One, [])
-    powers = monomial_powers(factor / bell, velocity)
+    powers = monomial_powers(without(factor, bell), velocity)
     if powers is None:
         return None
     if bell == 1:
@@ -52,7 +52,10 @@ def closed_form(factor: Expr, domain: VelocityDomain) -> Expr | None:
 def _normal_moment(power: int, mean: Expr, variance: Expr) -> Expr:
     return sympy.Add(
         *(
-            math.comb(power, 2 * pairs) * sympy.factorial2(2 * pairs - 1) * mean ** (power - 2 * pairs) * variance**pairs
+            math.comb(power, 2 * pairs)
+            * sympy.factorial2(2 * pairs - 1)
+            * mean ** (power - 2 * pairs)
+            * variance**pairs
             for pairs in range(power // 2 + 1)
         )
     )

@@ -111,9 +111,7 @@ class Normaliser:
 
     def _hides_structure(self, value: Expr) -> bool:
         """Whether analysis has to see through a definition with this value."""
-        in_time = any(
-            axis_of(along) is Axis.TIME for op in find(Unknown, value).values() for along in op.derivatives
-        )
+        in_time = any(axis_of(along) is Axis.TIME for op in find(Unknown, value).values() for along in op.derivatives)
         stiff = self.model.knudsen in descendants(value)
         return bool(axes(value) & (KINETIC | {Axis.COLLISION})) or is_static(value) or in_time or stiff
 

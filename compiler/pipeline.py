@@ -1,10 +1,10 @@
 """The compiler, stage by stage. Each is a function from one frozen record to the next.
 
-    read_model        spec → Model: load, merge, parse and check
-    analyse           Model → Structure: collision part, invariants, equilibrium, regime, symmetries
-    derive            Structure → System: the micro-macro system and the terms of the loss
-    choose_settings   System → Settings: velocity basis, network and optimiser
-    ModuleWriter      System → source: lower to a velocity basis, and emit
+read_model        spec → Model: load, merge, parse and check
+analyse           Model → Structure: collision part, invariants, equilibrium, regime, symmetries
+derive            Structure → System: the micro-macro system and the terms of the loss
+choose_settings   System → Settings: velocity basis, network and optimiser
+ModuleWriter      System → source: lower to a velocity basis, and emit
 """
 
 from __future__ import annotations
@@ -71,22 +71,41 @@ def _layout(system: System, settings: Settings) -> Layout:
     structure = system.structure
     model = structure.model
     inputs = [
-        Input(i.coordinate.label, "time" if i is model.time else "space", i.lower, i.upper, i is not model.time and structure.is_periodic(i.coordinate))
+        Input(
+            i.coordinate.label,
+            "time" if i is model.time else "space",
+            i.lower,
+            i.upper,
+            i is not model.time and structure.is_periodic(i.coordinate),
+        )
         for i in model.extent
     ]
-    inputs += [Input(name, "parameter", *each.range, log=each.log) for name, each in model.parameters.items() if each.kind == "range" and each.range]
+    inputs += [
+        Input(name, "parameter", *each.range, log=each.log)
+        for name, each in model.parameters.items()
+        if each.kind == "range" and each.range
+    ]
     outer = list(assembled(system).values())
     regions = [
         Region(
             name=group.name,
             kind=group.kind,
-            derivatives=_derivatives(model, [*(term.residual for term in group.terms), *outer * (group.kind != "interior")]),
+            derivatives=_derivatives(
+                model, [*(term.residual for term in group.terms), *outer * (group.kind != "interior")]
+            ),
             coordinate=None if group.coordinate is None else group.coordinate.label,
             side=group.side,
         )
         for group in system.groups
     ]
-    stiffness = next((each.equation.stiffness for each in system.micro_macro.values() if model.knudsen in descendants(each.equation.stiffness)), None)
+    stiffness = next(
+        (
+            each.equation.stiffness
+            for each in system.micro_macro.values()
+            if model.knudsen in descendants(each.equation.stiffness)
+        ),
+        None,
+    )
     return Layout(
         name=model.name,
         inputs=tuple(inputs),

@@ -44,11 +44,19 @@ def is_static(expr: Expr) -> bool:
     return not axes(expr) & POINTWISE and not find(Unknown, expr)
 
 
+def split_number(expr: Expr) -> tuple[Expr, Expr]:
+    """`expr` as a number, such as √2/π, times the rest."""
+    parts = sympy.Mul.make_args(expr)
+    return sympy.Mul(*(each for each in parts if each.is_number)), sympy.Mul(
+        *(each for each in parts if not each.is_number)
+    )
+
+
 def collect(pairs: Iterable[tuple[Expr, Expr]]) -> Terms:
     """Add up the coefficients of equal factors."""
     parts: dict[Expr, list[Expr]] = defaultdict(list)
     for factor, coefficient in pairs:
-        number, factor = factor.as_coeff_Mul()
+        number, factor = split_number(factor)
         parts[factor].append(number * coefficient)
     sums = {factor: sympy.Add(*coefficients) for factor, coefficients in parts.items()}
     return {factor: coefficient for factor, coefficient in sums.items() if coefficient != 0}
@@ -69,7 +77,7 @@ def expand_over(expr: Expr, varies: Callable[[Expr], bool]) -> Terms:
         if part.is_Mul:
             return reduce(_multiply, map(expand, part.args))
         if part.is_Pow and not varies(part.exp):
-            return _power(part, expand(part.base))
+            return _power(part, expand(part.base), varies)
         if isinstance(part, sympy.Piecewise) and len(part.args) == 2 and part.args[1].cond is S.true:
             (chosen, condition), (otherwise, _) = part.args
             if {chosen, otherwise} != {S.Zero, S.One} and _is_finite(chosen) and _is_finite(otherwise):
@@ -93,7 +101,7 @@ def _multiply(left: Terms, right: Terms) -> Terms:
     return collect((a * b, p * q) for a, p in left.items() for b, q in right.items())
 
 
-def _power(power: Expr, base: Terms) -> Terms:
+def _power(power: Expr, base: Terms, varies: Callable[[Expr], bool]) -> Terms:
     exponent = power.exp
     if len(base) == 1:
         ((factor, coefficient),) = base.items()
@@ -101,7 +109,9 @@ def _power(power: Expr, base: Terms) -> Terms:
             return {factor**exponent: coefficient**exponent}
         logarithms = [_logarithm(part) for part in sympy.Mul.make_args(factor)]
         if None not in logarithms:
-            return {sympy.exp(exponent * sympy.Add(*logarithms), evaluate=False): coefficient**exponent}
+            argument = expand_over(exponent * sympy.Add(*logarithms), varies)
+            constant = _exponential(argument.pop(S.One, S.Zero))
+            return {sympy.exp(join(argument)): constant * coefficient**exponent}
         if coefficient.is_positive:
             return {factor**exponent: coefficient**exponent}
     elif exponent.is_Integer and 1 < exponent <= HIGHEST_EXPANDED_POWER:
@@ -182,6 +192,11 @@ def isotropic_shape(argument: Terms, velocity: tuple[Node, ...]) -> tuple[tuple[
     if shapes is None or len({variance for _, variance in shapes}) > 1 or shapes[0][1].is_negative:
         return None
     return tuple(mean for mean, _ in shapes), shapes[0][1]
+
+
+def without(factor: Expr, part: Expr) -> Expr:
+    """`factor` less one of its own factors. SymPy's division would not cancel exp(a + b)."""
+    return sympy.Mul(*(each for each in sympy.Mul.make_args(factor) if each != part))
 
 
 def envelope(factor: Expr, velocity: tuple[Node, ...]) -> tuple[Expr, list[tuple[Expr, Expr]]] | None:

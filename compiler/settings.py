@@ -40,6 +40,7 @@ class AxisBasis:
 
     def document(self) -> dict[str, Any]:
         keys = ("center", "temperature", "damping") if self.basis == "hermite" else ("range",)
+        keys += ("damping",) * (self.basis == "half_range")
         return _plain({key: getattr(self, key) for key in ("basis", "size", *keys)})
 
 
@@ -55,6 +56,7 @@ class Discretization:
     degree: int
     even: tuple[str, ...] = ()
     isotropic: tuple[str, ...] = ()
+    random_modes: int = 1
     random_nodes: int = 1
 
     def indices(self) -> list[tuple[int, ...]]:

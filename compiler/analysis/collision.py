@@ -134,7 +134,11 @@ class CollisionFinder:
         first = self.velocity[0]
         diffusion = derivative_of(self.operator, self.unknown, first, first)
         drifts = [expand_over(derivative_of(self.operator, self.unknown, v), is_kinetic) for v in self.velocity]
-        if diffusion != 0 and not is_kinetic(diffusion) and all(v in drift for v, drift in zip(self.velocity, drifts, strict=True)):
+        if (
+            diffusion != 0
+            and not is_kinetic(diffusion)
+            and all(v in drift for v, drift in zip(self.velocity, drifts, strict=True))
+        ):
             mean = tuple(-drift.get(S.One, S.Zero) / drift[v] for v, drift in zip(self.velocity, drifts, strict=True))
             yield mean, diffusion / drifts[0][first]
 
@@ -146,7 +150,9 @@ class CollisionFinder:
         if own or any(isinstance(leaf.op, Gaussian) for each in given for leaf in leaves(each)):
             return None
         means = [exact(s.center + 0.1 * s.variance**0.5) if u is None else u for u, s in zip(mean, scales, strict=True)]
-        return maxwellian(S.One, means, exact(scales[0].variance) if temperature is None else temperature, self.velocity)
+        return maxwellian(
+            S.One, means, exact(scales[0].variance) if temperature is None else temperature, self.velocity
+        )
 
     def _rate(self, equilibrium: Expr, polynomials: Sequence[Expr], weight: Expr) -> float:
         """The decay rate of what streaming makes of an equilibrium, at the density of the data."""

@@ -15,7 +15,7 @@ from apnn.compiler.errors import Place, refusal
 from apnn.compiler.graph import Axis, Expr, Integral, Node, Unknown, axes, coordinates, find, operands
 from apnn.compiler.model import Interval, Model
 from apnn.compiler.moments import monomial_powers
-from apnn.compiler.separation import envelope, is_kinetic, separate
+from apnn.compiler.separation import envelope, is_kinetic, separate, without
 
 DATA_POINTS = 512
 LINE_POINTS = 256
@@ -68,7 +68,7 @@ def spreads(model: Model, data: Sequence[Datum]) -> dict[Node, Spread]:
             if find(Unknown, factor) or find(Integral, factor):
                 continue
             bell = envelope(factor, velocity)
-            powers = monomial_powers(factor / bell[0] if bell else factor, model.kinetic_coordinates)
+            powers = monomial_powers(without(factor, bell[0]) if bell else factor, model.kinetic_coordinates)
             degree = max(degree, NON_POLYNOMIAL_DEGREE if powers is None else sum(powers))
             if bell is None or model.internal:
                 others += [] if find(Unknown, coefficient) or find(Integral, coefficient) else [coefficient * factor]

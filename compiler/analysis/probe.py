@@ -150,6 +150,8 @@ class Probe:
                 shift, width = (0.0, shared_width) if coordinate in symmetric else (draw(-0.4, 0.4), draw(0.85, 1.1))
                 order = unknown.derivatives.count(coordinate)
                 mean = np.asarray(scale.center + shift * math.sqrt(scale.variance))
-                bump = bump * (-1) ** order * normal_density(self.nodes[coordinate], mean, width * scale.variance, order)
+                bump = (
+                    bump * (-1) ** order * normal_density(self.nodes[coordinate], mean, width * scale.variance, order)
+                )
             total += bump
         return total

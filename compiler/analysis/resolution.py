@@ -53,6 +53,9 @@ def discretize(structure: Structure, overrides: Mapping[str, Any]) -> Discretiza
         degree=degree,
         even=tuple(overrides.get("even", even)),
         isotropic=tuple(overrides.get("isotropic", isotropic)),
+        random_modes=(model.uncertainty.modes or DEFAULT_MODES)
+        if model.uncertainty and model.uncertainty.method != "sampling"
+        else 1,
         random_nodes=overrides.get("random_nodes", _random_nodes(structure)),
     )
 
@@ -80,7 +83,8 @@ def _axis(structure: Structure, v: Node) -> AxisBasis:
     spread = structure.spreads[v]
     lower, upper = model.bounds(v)
     walled = any(
-        each.kind not in ("periodic", "neumann") and v in leaves(derivative_of(balance.residual, each.unknown, each.coordinate))
+        each.kind not in ("periodic", "neumann")
+        and v in leaves(derivative_of(balance.residual, each.unknown, each.coordinate))
         for each in structure.boundary
         for balance in structure.balances
     )
@@ -88,7 +92,9 @@ def _axis(structure: Structure, v: Node) -> AxisBasis:
         if walled or not structure.smooth_in_velocity:
             return AxisBasis("half_range", HALF_RANGE_NODES[dimensions], range=(lower, upper))
         degree = _mixing_degree(structure, max(abs(lower), abs(upper)) / 2, False, dimensions)
-        return AxisBasis("legendre", min(max(degree, 2 * spread.degree), HIGHEST_DEGREE[dimensions]) + 1, range=(lower, upper))
+        return AxisBasis(
+            "legendre", min(max(degree, 2 * spread.degree), HIGHEST_DEGREE[dimensions]) + 1, range=(lower, upper)
+        )
 
     center, temperature, damping = _hermite_frame(structure, v)
     if find(Boltzmann, *(balance.residual for balance in structure.balances)):
@@ -114,7 +120,12 @@ def _grid(spread: Spread, bounds: tuple[float, float], dimensions: int, walled: 
     lower, upper = max(min(ends), bounds[0]), min(max(ends), bounds[1])
     if walled or math.isfinite(bounds[0]) or math.isfinite(bounds[1]):
         extent = _rounded(max(-lower, upper))
-        return AxisBasis("half_range", HALF_RANGE_NODES[dimensions], range=(max(-extent, bounds[0]), min(extent, bounds[1])))
+        return AxisBasis(
+            "half_range",
+            HALF_RANGE_NODES[dimensions],
+            damping=_rounded(1 / variances[1]),
+            range=(max(-extent, bounds[0]), min(extent, bounds[1])),
+        )
     needed = math.ceil((upper - lower) / (0.6 * math.sqrt(variances[0])))
     size = UNIFORM_NODES[dimensions] if spread.support else min(needed, UNIFORM_NODES[dimensions])
     return AxisBasis("uniform", size, range=(_rounded(lower), _rounded(upper)))
@@ -152,7 +163,9 @@ def _tail_degree(spread: Spread, center: float, temperature: float, damping: flo
         shift, excess = (mean - center) / narrowing / math.sqrt(unit), variance / narrowing / unit - 1
         coefficients = [0.0, 1.0]
         for n in range(max(HIGHEST_DEGREE.values())):
-            coefficients.append((shift * coefficients[-1] + excess * math.sqrt(n) * coefficients[-2]) / math.sqrt(n + 1))
+            coefficients.append(
+                (shift * coefficients[-1] + excess * math.sqrt(n) * coefficients[-2]) / math.sqrt(n + 1)
+            )
         degree = max(degree, int(np.flatnonzero(np.abs(coefficients) > tolerance)[-1]) - 1)
     return degree
 
@@ -175,7 +188,9 @@ def _mixing_degree(structure: Structure, speed: float, hermite: bool, dimensions
     streaming = 0.0
     for interval in model.space:
         coefficient = derivative_of(balance.residual, balance.unknown.symbol, interval.coordinate).xreplace(corner)
-        fastest = float(np.abs(evaluate(coefficient)).max()) / max(float(np.abs(v).max()) for v in structure.probe.nodes.values())
+        fastest = float(np.abs(evaluate(coefficient)).max()) / max(
+            float(np.abs(v).max()) for v in structure.probe.nodes.values()
+        )
         streaming += (fastest * speed * wave_number(structure, interval.coordinate)) ** 2
     duration = math.inf if model.time is None else model.time.upper - model.time.lower
     error, start = 1.0, 2 if hermite else 0

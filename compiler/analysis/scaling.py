@@ -115,7 +115,9 @@ def _times(factor: Expr, terms: Expr) -> Expr:
 def _transport_coefficient(model: Model, unknown: UnknownFunction, residual: Expr) -> Expr:
     """The part, free of velocity, of the coefficient of the unknown's highest derivative."""
     own = [leaf for leaf in leaves(residual) if isinstance(leaf.op, Unknown) and leaf.label == unknown.symbol.label]
-    spatial = [leaf for leaf in own if any(axis_of(along) is Axis.SPACE for along in find(Unknown, leaf)[leaf].derivatives)]
+    spatial = [
+        leaf for leaf in own if any(axis_of(along) is Axis.SPACE for along in find(Unknown, leaf)[leaf].derivatives)
+    ]
     if not spatial or not unknown.kinetic:
         return S.One
     coefficients = list(separate(residual.diff(min(spatial, key=str)), model.velocity.components).values())

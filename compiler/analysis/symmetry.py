@@ -46,9 +46,7 @@ def find_symmetry(probe: Probe, exprs: Sequence[Expr]) -> Symmetry:
         )
 
     centered = [
-        v
-        for v in model.velocity.components
-        if model.bounds(v) == (-math.inf, math.inf) and probe.scales[v].center == 0
+        v for v in model.velocity.components if model.bounds(v) == (-math.inf, math.inf) and probe.scales[v].center == 0
     ]
     even = tuple(filter(is_even, centered))
     pair = even[-2:]

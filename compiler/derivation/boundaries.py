@@ -24,7 +24,11 @@ def inward_speed(structure: Structure, condition: BoundaryCondition) -> Expr:
     residual = next(each.residual for each in structure.balances if each.unknown.symbol == condition.unknown)
     transport = derivative_of(residual, condition.unknown, condition.coordinate)
     terms = separate(transport, structure.model.velocity.components)
-    signs = {float(sign) for value in terms.values() for sign in structure.probe.evaluator(structure.probe.generic)(sympy.sign(value)).flat}
+    signs = {
+        float(sign)
+        for value in terms.values()
+        for sign in structure.probe.evaluator(structure.probe.generic)(sympy.sign(value)).flat
+    }
     if len(terms) != 1 or not is_static(speed := next(iter(terms))) or len(signs) != 1:
         cause = f"it is unclear which velocities enter here: the speed along {condition.coordinate.label} must be a function of velocity times a factor of one sign"
         raise refusal(condition.place, cause, "make this axis periodic")

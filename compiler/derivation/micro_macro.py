@@ -23,6 +23,7 @@ from apnn.compiler.derivation.differences import divided_difference
 from apnn.compiler.derivation.split import Split, find_split, vanishing_moments
 from apnn.compiler.graph import Constant, Expr, Named, Node, Projection, Unknown, find, node, substitute
 from apnn.compiler.normal_form import Normaliser
+from apnn.compiler.separation import is_kinetic
 
 DELTA = node(Constant("δ"), positive=True)  # ε, where it scales the remainder
 MULTIPLIER_BELOW = 0.03  # for a larger ε the waves of frequency 1/ε are resolved instead
@@ -94,7 +95,8 @@ class Decomposition:
         knudsen = self.structure.model.knudsen
         rewritten = self._normalise(put_in(expr, self._values))
         orders = by_order(rewritten, knudsen)
-        return sympy.Add(*(terms * knudsen**order if order else terms for order, terms in orders.items()))
+        total = sympy.Add(*(terms * knudsen**order if order else terms for order, terms in orders.items()))
+        return total if is_kinetic(total) else _cancel(total)
 
     def _plan(self, split: Split, equation: Balance, fresh: Callable[[str], str]) -> MicroMacro:
         """Settle the form of the system; its terms are filled in once every unknown has its value."""

@@ -17,7 +17,7 @@ from apnn.compiler.errors import refusal
 from apnn.compiler.graph import Expr, Gaussian, Node, Unknown, find, maxwellian, node
 from apnn.compiler.moments import exact, monomial_powers
 from apnn.compiler.normal_form import Normaliser
-from apnn.compiler.separation import separate
+from apnn.compiler.separation import separate, without
 
 AT_EQUILIBRIUM = 1e-13
 
@@ -121,7 +121,9 @@ def vanishing_moments(structure: Structure, splits: Sequence[Split]) -> Callable
         if len(atoms) != 1 or not isinstance(op := atoms[0].op, Unknown) or set(op.derivatives) & set(velocity):
             return None
         collision = by_remainder[op.label].collision
-        monomial = sympy.powsimp(factor / atoms[0] / collision.weight, combine="exp")
+        if collision.weight not in (1, *sympy.Mul.make_args(factor)):
+            return None
+        monomial = without(factor / atoms[0], collision.weight)
         powers = monomial_powers(monomial, velocity)
         if powers is None:
             return None
@@ -162,7 +164,12 @@ def _macro_values(structure: Structure, split: Split, data: Expr) -> list[Expr]:
     if split.linear:
         return [integrate(invariant * data) for invariant in split.invariants]
     (factor, amplitude), *others = separate(data, velocity).items() or [(S.Zero, S.Zero)]
-    if not others and isinstance(factor, Node) and isinstance(factor.op, Gaussian) and len(split.collision.polynomials) > len(velocity) + 1:
+    if (
+        not others
+        and isinstance(factor, Node)
+        and isinstance(factor.op, Gaussian)
+        and len(split.collision.polynomials) > len(velocity) + 1
+    ):
         given = {S.One: amplitude, **dict(zip(velocity, factor.op.mean, strict=True))}
         return [given.get(invariant, factor.op.temperature) for invariant in split.invariants]
     density = named("density", integrate(data))

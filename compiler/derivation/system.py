@@ -80,7 +80,9 @@ def derive(structure: Structure) -> System:
 def _settled_loss(structure: Structure, unsplit: bool) -> Loss:
     model = structure.model
     loss = model.loss
-    lacking = [each for each in structure.balances if each.unknown.kinetic and each.unknown.symbol not in structure.collisions]
+    lacking = [
+        each for each in structure.balances if each.unknown.kinetic and each.unknown.symbol not in structure.collisions
+    ]
     plain = "l2" if model.velocity.measure.is_finite else "weighted_l2"
     if loss.type == "apnn" and lacking:
         cause = (

@@ -49,7 +49,9 @@ def is_tensor(expr: Expr) -> bool:
         return any(map(is_tensor, leaves(expr)))
     if isinstance(expr.op, Named | Table):
         return is_tensor(expr.op.operand)
-    return not isinstance(expr.op, Constant) and not (isinstance(expr.op, Integral) and is_static(expr) and axis_of(expr.op.over[0]) is not Axis.PRIMED)
+    return not isinstance(expr.op, Constant) and not (
+        isinstance(expr.op, Integral) and is_static(expr) and axis_of(expr.op.over[0]) is not Axis.PRIMED
+    )
 
 
 class Setup:
@@ -190,7 +192,9 @@ class Function:
             self._keep(family, "maxwellian", f"self.space.maxwellian([{mean}], {self.code(op.temperature)})")
         options = [f"mean={literal(op.mean_orders)}"] * any(op.mean_orders)
         options += [f"temperature={op.temperature_order}"] * bool(op.temperature_order)
-        suffix = "".join(f"_du{axis}" * order for axis, order in enumerate(op.mean_orders)) + "_dT" * op.temperature_order
+        suffix = (
+            "".join(f"_du{axis}" * order for axis, order in enumerate(op.mean_orders)) + "_dT" * op.temperature_order
+        )
         return self._keep(key, f"M{suffix}", f"{self._locals.name(family, '')}({', '.join(options)})")
 
     def _operation(self, target: Node) -> tuple[str, str]:

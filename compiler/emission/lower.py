@@ -39,7 +39,7 @@ from apnn.compiler.graph import (
     operands,
 )
 from apnn.compiler.model import Model
-from apnn.compiler.separation import collect, is_kinetic, is_static, separate, written_out
+from apnn.compiler.separation import collect, is_kinetic, is_static, separate, split_number, written_out
 
 PSI = "ψ"  # the label of the basis functions, in an operator
 
@@ -167,7 +167,7 @@ class Lowering:
             if is_static(factor):
                 profiles[factor] = coefficient
             elif (found := self._linear(factor)) is not None:
-                number, rest = coefficient.as_coeff_Mul()
+                number, rest = split_number(coefficient)
                 operators[found[1], rest] += number * found[0]
             else:
                 nodal += coefficient * factor

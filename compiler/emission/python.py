@@ -16,7 +16,35 @@ from apnn.compiler.separation import is_kinetic, is_static
 from apnn.compiler.settings import Discretization
 
 METHODS = ("residual", "interior", "initial", "start", "assemble", "outputs", "exact", "weighted_residuals", "limit")
-INHERITED = ("space", "projections", "loss", "loss_terms", "weighted_residuals", "forward", "training", "train", "eval", "to", "apply", "parameters", "buffers", "modules", "children", "cpu", "cuda", "double", "half", "ipu", "xpu", "mtia", "bfloat16", "state_dict", "zero_grad", "dump_patches", "T_destination")
+INHERITED = (
+    "space",
+    "projections",
+    "loss",
+    "loss_terms",
+    "weighted_residuals",
+    "forward",
+    "training",
+    "train",
+    "eval",
+    "to",
+    "apply",
+    "parameters",
+    "buffers",
+    "modules",
+    "children",
+    "cpu",
+    "cuda",
+    "double",
+    "half",
+    "ipu",
+    "xpu",
+    "mtia",
+    "bfloat16",
+    "state_dict",
+    "zero_grad",
+    "dump_patches",
+    "T_destination",
+)
 
 HEADER = '''"""A kinetic problem as PyTorch code, compiled by apnn. To change it, edit the spec and compile again.
 
@@ -51,7 +79,14 @@ class ModuleWriter:
         return f"{HEADER}\n{self._preamble(body)}\n\n\nclass Equations(CompiledEquations):\n{body}\n"
 
     def _preamble(self, body: str) -> str:
-        helpers = ["CompiledEquations", *(name for name in ("Interpolant", "gamma") if f"{name}(" in body.replace("math.gamma(", "").replace("polygamma(", ""))]
+        helpers = [
+            "CompiledEquations",
+            *(
+                name
+                for name in ("Interpolant", "gamma")
+                if f"{name}(" in body.replace("math.gamma(", "").replace("polygamma(", "")
+            ),
+        ]
         axes = ", ".join(
             f"{quoted(name)}: AxisBasis({', '.join(f'{key}={literal(value)}' for key, value in axis.document().items())})"
             for name, axis in self.discretization.axes.items()
@@ -83,10 +118,14 @@ class ModuleWriter:
         for unknown, system in self.system.micro_macro.items():
             split = system.split
             template = f"self.projection({quoted(unknown.label)}, invariants={{}}, equilibria={{}})"
-            attribute = self.setup.attribute(split.remainder, f"project_{unknown.label}", template, split.invariants, split.profiles)
+            attribute = self.setup.attribute(
+                split.remainder, f"project_{unknown.label}", template, split.invariants, split.profiles
+            )
             self.setup.projections[unknown.label] = attribute
 
-    def _method(self, name: str, summary: str, results: Mapping[str, Expr], arguments: str = "state: State") -> list[str]:
+    def _method(
+        self, name: str, summary: str, results: Mapping[str, Expr], arguments: str = "state: State"
+    ) -> list[str]:
         """A method that returns lowered `results` by name."""
         function = Function(self.setup, results.values())
         entries = ", ".join(f"{quoted(key)}: {function.code(value)}" for key, value in results.items())
@@ -97,7 +136,9 @@ class ModuleWriter:
 
     def _residual(self) -> list[str]:
         residuals = {each.unknown.symbol.label: each.residual for each in self.system.structure.balances}
-        return self._mapping("residual", "The equations as written, by unknown, with a plain time derivative.", residuals)
+        return self._mapping(
+            "residual", "The equations as written, by unknown, with a plain time derivative.", residuals
+        )
 
     def _region(self, group: Group) -> list[str]:
         summaries = {
@@ -133,7 +174,9 @@ class ModuleWriter:
         function = Function(self.setup, values.values())
         entries = ", ".join(f"{literal(key)}: {function.code(value)}" for key, value in values.items())
         summary = "The state with the spec's own unknowns added: equilibrium plus scaled remainder."
-        return _definition("assemble", "state: State", "State", summary, function.lines, f"state.extended({{{entries}}})")
+        return _definition(
+            "assemble", "state: State", "State", summary, function.lines, f"state.extended({{{entries}}})"
+        )
 
     def _weighted_residuals(self) -> list[str]:
         lines, entries = [], []
@@ -146,9 +189,18 @@ class ModuleWriter:
             for term in group.terms:
                 key = term.name.removesuffix("_dv") if term.gradient else term.name
                 multiplier = f"{term.multiplier}**0.5*" * (term.multiplier != 1)
-                entries.append(f"{quoted(term.name)}: {multiplier}{region}.weigh({self._measured(term, f'{name}[{quoted(key)}]')})")
+                entries.append(
+                    f"{quoted(term.name)}: {multiplier}{region}.weigh({self._measured(term, f'{name}[{quoted(key)}]')})"
+                )
         summary = "Each term of the loss is the sum of the squares of its entry here."
-        return _definition("weighted_residuals", "sample: Sample", "dict[str, torch.Tensor]", summary, lines, f"{{{', '.join(entries)}}}")
+        return _definition(
+            "weighted_residuals",
+            "sample: Sample",
+            "dict[str, torch.Tensor]",
+            summary,
+            lines,
+            f"{{{', '.join(entries)}}}",
+        )
 
     def _measured(self, term: Term, residual: str) -> str:
         """Code for the entries whose squares add up to the term's integral over velocity."""
@@ -156,9 +208,13 @@ class ModuleWriter:
             return residual
         if not is_static(term.weight):
             return f"self.space.nodal_norm({residual})"
-        options = ["weight={}"] * (term.weight != 1) + ["natural=True"] * term.natural + ["gradient=True"] * term.gradient
+        options = (
+            ["weight={}"] * (term.weight != 1) + ["natural=True"] * term.natural + ["gradient=True"] * term.gradient
+        )
         key = (term.weight, term.natural, term.gradient)
-        norm = self.setup.attribute(key, "gradient_norm" if term.gradient else "norm", f"space.norm({', '.join(options)})", term.weight)
+        norm = self.setup.attribute(
+            key, "gradient_norm" if term.gradient else "norm", f"space.norm({', '.join(options)})", term.weight
+        )
         return f"{norm}({residual})"
 
 

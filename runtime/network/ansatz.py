@@ -1,0 +1,169 @@
+"""The network as a solution: each variable is its start plus gated features times a linear head.
+
+The head gives coefficients in the velocity basis and in the chaos basis, so the body sees neither velocity nor,
+unless they are sampled, the random variables. Initial data, periodicity, positivity and the vanishing moments of a
+remainder hold for all weights.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from apnn.compiler.layout import Layout, Variable
+from apnn.runtime.equations import CompiledEquations
+from apnn.runtime.network import jets
+from apnn.runtime.network.bodies import BODIES
+from apnn.runtime.network.encoding import Encoding
+from apnn.runtime.network.jets import Index, Jet
+from apnn.runtime.state import Coordinates, Key, State
+
+
+@dataclass(frozen=True)
+class Points:
+    """Points with all that the weights do not change. A tensor has one row a point, or one row for all.
+
+    `chaos` holds the chaos basis at the random nodes, (1, Z, M), or at each point's own values, (points, 1, M).
+    """
+
+    at: Coordinates
+    indices: tuple[Index, ...]
+    inputs: Sequence[Jet]
+    gates: Mapping[str, Jet]
+    start: Mapping[str, Jet]
+    chaos: Tensor | None
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> Points:
+        def each(jet: Jet) -> Jet:
+            return {index: change(values) for index, values in jet.items()}
+
+        return Points(
+            at={name: change(values) for name, values in self.at.items()},
+            indices=self.indices,
+            inputs=[each(jet) for jet in self.inputs],
+            gates={name: each(jet) for name, jet in self.gates.items()},
+            start={name: each(jet) for name, jet in self.start.items()},
+            chaos=None if self.chaos is None else change(self.chaos),
+        )
+
+
+class Head(nn.Module):
+    """The linear map to variables that share their gates: several fields, or one function of velocity.
+
+    Its weights are `scale` × `weight`, (gates × features, modes, channels); the scale keeps `weight` of order one.
+    """
+
+    scale: Tensor
+
+    def __init__(self, variables: Sequence[Variable], gates: Sequence[str], shape: tuple[int, int, int]) -> None:
+        super().__init__()
+        self.variables, self.gates, self.shape = tuple(variables), tuple(gates), shape
+        self.weight = nn.Parameter(torch.zeros(shape, dtype=torch.float64, device="cpu").squeeze(1))
+        self.register_buffer("scale", torch.ones(shape[0], 1, shape[2], dtype=torch.float64, device="cpu"))
+
+    def weights(self) -> Tensor:
+        return self.weight.view(self.shape) * self.scale
+
+
+class Ansatz(nn.Module):
+    def __init__(self, layout: Layout, equations: CompiledEquations, modes: int, seed: int) -> None:
+        super().__init__()
+        self.layout = layout
+        self.encoding = Encoding(layout)
+        self.adopt(equations)
+        network = layout.settings.network
+        somewhere = torch.ones(1, 1, 1, dtype=torch.float64, device="cpu")
+        names = [*(each.name for each in layout.inputs), *layout.random]
+        sizes = [values.shape[-1] for values in self.encoding.inputs(dict.fromkeys(names, somewhere)).values()]
+        self.body = BODIES[network.type](sizes, network, torch.Generator().manual_seed(seed))
+        groups: dict[tuple[str, tuple[str, ...]], list[Variable]] = {}
+        for variable in layout.variables:
+            owner = "" if variable.role == "field" else variable.name
+            groups.setdefault((owner, self.encoding.gate_names(variable)), []).append(variable)
+        self.heads: Sequence[Head] = nn.ModuleList(  # type: ignore[assignment]
+            Head(
+                members, gates, (len(gates) * network.features, modes, equations.space.size if owner else len(members))
+            )
+            for (owner, gates), members in groups.items()
+        )
+
+    def adopt(self, equations: CompiledEquations) -> None:
+        """Project remainders with the matrices of `equations`, which are on the device of the weights."""
+        self._projections = equations.projections
+
+    def prepare(
+        self, equations: CompiledEquations, at: Coordinates, derivatives: Sequence[Index], chaos: Tensor | None
+    ) -> Points:
+        """Evaluate what is fixed at the points `at`, in their precision, which `equations` must share."""
+        indices = jets.closure(derivatives)
+        variables = {each.name: each for each in self.layout.variables}
+
+        def start(at: Coordinates) -> dict[str, Tensor]:
+            fading = self.encoding.gates(at).get("fading", 1.0)
+            values = {}
+            for name, value in equations.start(State(at, {})).items():
+                if isinstance(value, Tensor) or value != 0:
+                    value = value if isinstance(value, Tensor) else next(iter(at.values())).new_full((1, 1, 1), value)
+                    value = value.reshape(*[1] * (3 - value.dim()), *value.shape)
+                    values[name] = value.log() if variables[name].positive else value
+                    if variables[name].role == "remainder":
+                        values[name] = equations.projections[variables[name].unknown].micro(value) * fading
+            return values
+
+        inputs = jets.of_formula(self.encoding.inputs, at, indices)
+        gates = jets.of_formula(self.encoding.gates, at, indices) if self.encoding.gates(at) else {}
+        has_start = bool(start(at))
+        return Points(
+            at, indices, list(inputs.values()), gates, jets.of_formula(start, at, indices) if has_start else {}, chaos
+        )
+
+    def features(self, points: Points) -> list[Tensor]:
+        """The gated features of each head, (derivatives, points, gates × features)."""
+        plain: Jet = self.body(points.inputs, points.indices)
+        gated = {
+            name: jets.stacked(
+                plain if name == "open" else jets.product(points.gates[name], plain, points.indices), points.indices
+            )[:, :, 0]
+            for name in dict.fromkeys(name for head in self.heads for name in head.gates)
+        }
+        return [
+            gated[head.gates[0]] if len(head.gates) == 1 else torch.cat([gated[name] for name in head.gates], dim=-1)
+            for head in self.heads
+        ]
+
+    def constrain(self, head: Head, weights: Tensor) -> Tensor:
+        """`weights` (…, channels) without what the head's variable must not have."""
+        variable = head.variables[0]
+        return self._projections[variable.unknown].micro(weights) if variable.role == "remainder" else weights
+
+    def apply_head(self, head: Head, features: Tensor, weights: Tensor, chaos: Tensor | None) -> Tensor:
+        """What `weights` add to the head's variables, (derivatives, points, random nodes, channels)."""
+        weights = self.constrain(head, weights)
+        if chaos is not None and len(chaos) == 1:
+            weights, chaos = chaos @ weights, None
+        outputs = (features @ weights.flatten(1)).unflatten(-1, weights.shape[1:])
+        return outputs if chaos is None else chaos @ outputs
+
+    def state(self, points: Points, outputs: Sequence[Tensor]) -> State:
+        """The variables, given what each head adds to their start."""
+        values: dict[Key, Tensor] = {}
+        for head, output in zip(self.heads, outputs, strict=True):
+            several = len(head.variables) > 1
+            parts = output.movedim(-1, 0).unsqueeze(-1).flatten(0, 1).unbind() if several else output.unbind()
+            for position, variable in enumerate(head.variables):
+                start = points.start.get(variable.name, {})
+                own = parts[position * len(points.indices) : (position + 1) * len(points.indices)]
+                jet = {i: part + start[i] if i in start else part for i, part in zip(points.indices, own, strict=True)}
+                jet = jets.exp(jet, points.indices) if variable.positive else jet
+                values |= {(variable.name, *index): part for index, part in jet.items()}
+        return State(points.at, values)
+
+    def forward(self, points: Points) -> State:
+        outputs = [
+            self.apply_head(head, features, head.weights(), points.chaos)
+            for head, features in zip(self.heads, self.features(points), strict=True)
+        ]
+        return self.state(points, outputs)

@@ -1,0 +1,40 @@
+"""A network as an `Approximation`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor
+
+from apnn.compiler.layout import Layout
+from apnn.runtime.equations import CompiledEquations
+from apnn.runtime.network.ansatz import Ansatz
+from apnn.runtime.random_space import RandomSpace
+from apnn.runtime.state import Coordinates, State
+
+
+class TrainedNetwork:
+    def __init__(self, layout: Layout, equations: CompiledEquations, tensors: Mapping[str, Tensor]) -> None:
+        """`tensors` is the state dictionary of an `Ansatz`. One that does not fit the layout raises RuntimeError."""
+        self.equations = equations
+        self.random = RandomSpace(layout)
+        self.ansatz = Ansatz(layout, equations, self.random.modes, seed=0)
+        self.ansatz.load_state_dict(tensors)
+        self.ansatz.requires_grad_(False)
+
+    def state(self, at: Coordinates, derivatives: Sequence[tuple[str, ...]]) -> State:
+        sampled = [name for name in self.random.names if self.random.basis is None]
+        shape = torch.broadcast_shapes(*(values.shape for values in at.values()))
+        if not sampled or shape[1] == 1:
+            at = {name: values.expand(shape) if name in sampled else values for name, values in at.items()}
+            state: State = self.ansatz(
+                self.ansatz.prepare(self.equations, at, derivatives, self.random.polynomials(at))
+            )
+            return state
+        # Sampled variables are inputs of the network, so each of their values makes a point of its own.
+        flat = self.state({name: values.expand(shape).reshape(-1, 1, 1) for name, values in at.items()}, derivatives)
+        return State(at, lambda key: flat(*key).reshape(*shape[:2], -1))
+
+    def tensors(self) -> Mapping[str, Tensor]:
+        return self.ansatz.state_dict()

@@ -1,0 +1,103 @@
+"""The Gauss-Newton matrix of the linear heads, estimated from a few backward passes.
+
+At a point the residual depends on a head through the derivatives Φₐ W of its outputs. A random combination of the
+residuals, sent backward, gives γₐ at every point, and the Gauss-Newton matrix is Σ_points Σₐᵦ E[γₐ γᵦᵀ] ⊗ Φₐᵀ Φᵦ.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from apnn.runtime.network.ansatz import Head, Points
+from apnn.runtime.state import Sample
+from apnn.runtime.training.objective import Batch, Objective
+
+KNOB = lambda k, d: float(__import__("os").environ.get(k, d))
+
+
+@dataclass(frozen=True)
+class Site:
+    """The points of one side of one region, with each head's `features` and its present `outputs` there."""
+
+    points: Points
+    root_weights: Tensor
+    features: Sequence[Tensor]
+    outputs: Sequence[Tensor]
+
+
+class FrozenBody:
+    """The loss on one batch as a function of changes to the heads' outputs."""
+
+    def __init__(self, objective: Objective, batch: Batch) -> None:
+        self.objective, self.batch = objective, batch
+        ansatz = objective.ansatz
+        self.sites: list[Site] = []
+        with torch.no_grad():
+            for region in batch.values():
+                for points in region.sides:
+                    features = ansatz.features(points)
+                    pairs = zip(ansatz.heads, features, strict=True)
+                    outputs = [ansatz.apply_head(head, each, head.weights(), points.chaos) for head, each in pairs]
+                    self.sites.append(Site(points, region.root_weights, features, outputs))
+
+    def sample(self, change: Callable[[int, int, Head], Tensor]) -> Sample:
+        """`change(site, index, head)` is added to the outputs of a head at a site."""
+        ansatz = self.objective.ansatz
+        states = {
+            id(site.points): ansatz.state(
+                site.points, [site.outputs[h] + change(s, h, head) for h, head in enumerate(ansatz.heads)]
+            )
+            for s, site in enumerate(self.sites)
+        }
+        return self.objective.sample(self.batch, lambda points: states[id(points)])
+
+    def responses(self, draws: int, generator: torch.Generator) -> tuple[list[list[Tensor]], float]:
+        """γ by head and site, (derivatives, draws × points, modes × channels), and the loss."""
+        ansatz = self.objective.ansatz
+        leaves = [
+            [
+                site.features[h].new_zeros(*site.features[h].shape[:2], *head.shape[1:], requires_grad=True)
+                for site in self.sites
+            ]
+            for h, head in enumerate(ansatz.heads)
+        ]
+
+        def change(s: int, h: int, head: Head) -> Tensor:
+            outputs, chaos = ansatz.constrain(head, leaves[h][s]), self.sites[s].points.chaos
+            return outputs if chaos is None else chaos @ outputs
+
+        residuals = list(self.objective.equations.weighted_residuals(self.sample(change)).values())
+        flat = [leaf for row in leaves for leaf in row]
+        found = []
+        for _ in range(draws):
+            signs = [
+                (2 * torch.randint(2, each.shape, generator=generator, device="cpu") - 1).to(each) for each in residuals
+            ]
+            found.append(torch.autograd.grad(residuals, flat, signs, retain_graph=True, materialize_grads=True))
+        joined = iter(torch.cat(parts, dim=1).flatten(2) / draws**0.5 for parts in zip(*found, strict=True))
+        loss = sum(float(each.detach().square().sum()) for each in residuals)
+        return [[next(joined) for _ in row] for row in leaves], loss
+
+
+def calibrate(objective: Objective, points: int) -> None:
+    """Scale each variable's weights, gate by gate, so that a change of order one moves the residual by its own size.
+
+    This makes training indifferent to units, to the size of the data and to powers of the Knudsen number.
+    """
+    frozen = FrozenBody(objective, objective.batch(0, points))
+    responses, loss = frozen.responses(1, torch.Generator().manual_seed(0))
+    for h, head in enumerate(objective.ansatz.heads):
+        curvature = torch.zeros(len(head.gates), head.shape[2], dtype=objective.dtype, device=objective.device)
+        for site, response in zip(frozen.sites, responses[h], strict=True):
+            features = site.features[h].unflatten(-1, (len(head.gates), -1))
+            gram = torch.einsum("apgf,bpgf->abpg", features, features) / features.shape[-1]
+            lowest_mode = response.unflatten(-1, head.shape[1:])[:, :, 0]
+            curvature += torch.einsum("abpg,apc,bpc->gc", gram, lowest_mode, lowest_mode)
+        if head.variables[0].role != "field":
+            curvature = curvature.mean(dim=1, keepdim=True).expand_as(curvature)
+        scale = torch.where(curvature > 0, KNOB("HS", 0.1) * (max(loss, 1e-30) / curvature).sqrt(), 1.0)
+        head.scale.copy_(scale.repeat_interleave(head.shape[0] // len(head.gates), dim=0)[:, None])

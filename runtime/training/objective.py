@@ -1,0 +1,115 @@
+"""The loss of an ansatz: compiled equations, a network and a stream of points, on one device."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from apnn.compiler.layout import Layout
+from apnn.runtime.equations import CompiledEquations
+from apnn.runtime.network.ansatz import Ansatz, Points
+from apnn.runtime.random_space import RandomSpace
+from apnn.runtime.state import Quadrature, Sample, State
+from apnn.runtime.training.sampling import Sampler
+
+CHUNK_ENTRIES = 1 << 22  # fixed functions are evaluated for many steps at once, up to about this many numbers
+CHUNK_STEPS = 64
+FRESH_POSITION = 1 << 24
+
+
+@dataclass(frozen=True)
+class RegionBatch:
+    sides: tuple[Points, ...]
+    root_weights: Tensor
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> RegionBatch:
+        return RegionBatch(tuple(side.map(change) for side in self.sides), change(self.root_weights))
+
+
+Batch = Mapping[str, RegionBatch]
+
+
+class Objective:
+    """`equations` are in float64 on the CPU, where the fixed functions of each batch are evaluated."""
+
+    def __init__(self, layout: Layout, equations: CompiledEquations, seed: int = 0) -> None:
+        self.layout = layout
+        self.random = RandomSpace(layout)
+        self.exact_equations = equations
+        self.ansatz = Ansatz(layout, equations, self.random.modes, seed)
+        self._samplers = {region.name: Sampler(layout, region, seed + i) for i, region in enumerate(layout.regions)}
+        self.to(torch.device("cpu"), torch.float64)
+
+    def to(self, device: torch.device, dtype: torch.dtype) -> Objective:
+        """Move to a device and a precision. The matrices are cast afresh, so a rise in precision is real."""
+        self.device, self.dtype = device, dtype
+        self.equations = copy.deepcopy(self.exact_equations).to(device, dtype)
+        self.ansatz.adopt(self.equations)
+        self.ansatz.to(device, dtype)
+        self.modes = None if self.random.weighing is None else self.random.weighing.to(device, dtype)
+        return self
+
+    def _chunk(self, position: int, points: int, steps: int) -> Batch:
+        chunk = {}
+        for region in self.layout.regions:
+            sampler = self._samplers[region.name]
+            count = sampler.count(points)
+            draw = sampler.draw(position, count * steps)
+            sides = tuple(
+                self.ansatz.prepare(
+                    self.exact_equations, at | self.random.nodes, region.derivatives, self.random.synthesis
+                )
+                for at in draw.sides
+            )
+            chunk[region.name] = RegionBatch(sides, (draw.weights / count).sqrt()).map(self._cast)
+        return chunk
+
+    def _cast(self, values: Tensor) -> Tensor:
+        # Below the precision's smallest normal number arithmetic is slow, and nothing is lost by a zero.
+        return torch.where(values.abs() < 1e-25, 0, values).to(self.device, self.dtype)
+
+    def batch(self, position: int, points: int) -> Batch:
+        """`points` interior points, and those of the other regions, from `position` in their sequences."""
+        return self._chunk(position, points, 1)
+
+    def batches(self, points: int, first_step: int = 0) -> Iterator[Batch]:
+        """Fresh points for every step."""
+        width = (
+            len(self.layout.regions[0].derivatives)
+            * self.random.size
+            * (self.equations.space.size if self.layout.departure else 8)
+        )
+        steps = max(1, min(CHUNK_STEPS, CHUNK_ENTRIES // (points * width)))
+        position, skipped = divmod(first_step, steps)
+        while True:
+            chunk = self._chunk(position * steps * points, points, steps)
+            for step in range(skipped, steps):
+                yield {
+                    name: self._slice(region, step, self._samplers[name].count(points))
+                    for name, region in chunk.items()
+                }
+            position, skipped = position + 1, 0
+
+    @staticmethod
+    def _slice(region: RegionBatch, step: int, count: int) -> RegionBatch:
+        return region.map(lambda values: values if len(values) == 1 else values[step * count : (step + 1) * count])
+
+    def sample(self, batch: Batch, state: Callable[[Points], State] | None = None) -> Sample:
+        """The quadratures of the loss, with the states that `state`, by default the ansatz, gives at the points."""
+        return {
+            name: Quadrature(tuple(map(state or self.ansatz, region.sides)), region.root_weights, self.modes)
+            for name, region in batch.items()
+        }
+
+    def loss_terms(self, batch: Batch) -> dict[str, Tensor]:
+        return self.equations.loss_terms(self.sample(batch))
+
+    @torch.no_grad()
+    def measure(self) -> dict[str, float]:
+        """The terms of the loss on points that no training has seen."""
+        batch = self.batch(FRESH_POSITION, self.layout.settings.training.polish_points)
+        return {name: term.item() for name, term in self.loss_terms(batch).items()}

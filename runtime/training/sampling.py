@@ -1,0 +1,107 @@
+"""Quasi-random points in each region of the loss, with the weights that make their sums integrals."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from apnn.compiler.layout import Input, Layout, Region
+from apnn.runtime import chaos
+from apnn.runtime.network.encoding import Encoding
+
+CROWDING = 0.7  # towards the ends of an interval, where a fit is loosest; 1 would be as a Chebyshev rule
+LAYER_POINTS = 0.2  # the share of the points that a thin initial layer gets
+LAYER_WIDTHS = 2.5  # the scale, in collision times, over which they thin out
+BOUNDARY_POINTS = 0.25  # relative to the interior
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Points (n, 1, 1) by coordinate, one set a side of the region, with weights that average to its measure."""
+
+    sides: tuple[dict[str, Tensor], ...]
+    weights: Tensor
+
+
+class Sampler:
+    """The points of one region. They depend on the seed and on their position in the sequence, and on nothing else."""
+
+    def __init__(self, layout: Layout, region: Region, seed: int) -> None:
+        self.layout, self.region = layout, region
+        self.encoding = Encoding(layout)
+        fixed = layout.time.name if region.kind == "initial" and layout.time else region.coordinate
+        # Time comes last, since the width of the initial layer may depend on a parameter.
+        self._free = sorted(
+            (each for each in layout.inputs if each.name != fixed), key=lambda each: each.role == "time"
+        )
+        self._fixed = next((each for each in layout.inputs if each.name == fixed), None)
+        uncertainty = layout.uncertainty
+        self._random = uncertainty.variables if uncertainty and uncertainty.method == "sampling" else ()
+        self.dimension = len(self._free) + len(self._random)
+        with torch.device("cpu"):
+            self._engine = torch.quasirandom.SobolEngine(max(self.dimension, 1), scramble=True, seed=seed)
+
+    def count(self, interior_points: int) -> int:
+        """How many points this region gets, when the interior gets `interior_points`."""
+        if self.dimension == 0:
+            return 1
+        return interior_points if self.region.kind == "interior" else math.ceil(BOUNDARY_POINTS * interior_points)
+
+    def draw(self, position: int, count: int) -> Draw:
+        if position < self._engine.num_generated:
+            self._engine.reset()
+        if position > self._engine.num_generated:
+            self._engine.fast_forward(position - self._engine.num_generated)
+        with torch.device("cpu"):
+            # Half a step of the generator's grid keeps every point off the ends.
+            units = self._engine.draw(count, dtype=torch.float64).T[:, :, None, None] + 2.0**-31
+        at: dict[str, Tensor] = {}
+        weights = torch.ones_like(units[0])
+        for coordinate, unit in zip(self._free, units, strict=False):
+            at[coordinate.name], density = self._place(coordinate, unit, at)
+            weights = weights * density
+        for variable, unit in zip(self._random, units[len(self._free) :], strict=False):
+            at[variable.symbol.label] = torch.from_numpy(
+                chaos.inverse_cdf(variable, unit.clamp(1e-9, 1 - 1e-9).numpy())
+            )
+        if self._fixed is None:
+            return Draw((at,), weights)
+        ends = {"lower": self._fixed.lower, "upper": self._fixed.upper}
+        sides = list(ends) if self.region.kind == "periodic" else [self.region.side or "lower"]
+        return Draw(tuple(at | {self._fixed.name: torch.full_like(weights, ends[side])} for side in sides), weights)
+
+    def _place(self, coordinate: Input, unit: Tensor, at: dict[str, Tensor]) -> tuple[Tensor, Tensor | float]:
+        """Values of one coordinate, and the measure that each stands for."""
+        lower, upper = coordinate.lower, coordinate.upper
+        if coordinate.periodic:
+            return lower + (upper - lower) * unit, upper - lower
+        if coordinate.role == "time" and self.encoding.thin_layer:
+            return self._place_in_time(coordinate, unit, at)
+        share, density = _crowded(unit)
+        if coordinate.role == "parameter":  # averaged over, in its own scale
+            return lower * (upper / lower) ** share if coordinate.log else lower + (upper - lower) * share, density
+        return lower + (upper - lower) * share, (upper - lower) * density
+
+    def _place_in_time(self, time: Input, unit: Tensor, at: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
+        """A thin initial layer counts for more than its length, or the fit would not resolve it."""
+        span = time.upper - time.lower
+        collision_time = self.encoding.collision_time(at) + 0 * unit
+        width = LAYER_WIDTHS * collision_time
+        inside = unit < LAYER_POINTS
+        early = -width * torch.log1p((unit / LAYER_POINTS).clamp(max=1 - 1e-12) * torch.expm1(-span / width))
+        share, density = _crowded((unit - LAYER_POINTS) / (1 - LAYER_POINTS))
+        elapsed = torch.where(inside, early, span * share)
+        emphasis = (collision_time / span).sqrt().clamp(max=LAYER_POINTS)
+        if self.layout.departure:
+            # Data away from equilibrium make residuals of order 1/ε in the layer, which are scaled back to order one.
+            violence = self.layout.departure * (span / collision_time) * torch.exp(-elapsed / (2 * collision_time))
+            emphasis = LAYER_POINTS / (1 + violence) ** 2
+        return time.lower + elapsed, span * torch.where(inside, emphasis / LAYER_POINTS, density / (1 - LAYER_POINTS))
+
+
+def _crowded(unit: Tensor) -> tuple[Tensor, Tensor]:
+    angle = 2 * math.pi * unit
+    return unit - CROWDING * torch.sin(angle) / (2 * math.pi), 1 - CROWDING * torch.cos(angle)

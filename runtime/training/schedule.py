@@ -1,0 +1,52 @@
+"""How much of its budget a training has spent, and the record that it keeps."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Budget:
+    """At most `steps` evaluations of the loss, and no later than `deadline` on the clock of `time.monotonic`."""
+
+    steps: int | None = None
+    deadline: float | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    """The loss after `step` steps, by term. `progress` is the share of the budget that is spent."""
+
+    step: int
+    seconds: float
+    progress: float
+    phase: str
+    terms: Mapping[str, float]
+
+    @property
+    def loss(self) -> float:
+        return sum(self.terms.values())
+
+
+@dataclass
+class Schedule:
+    budget: Budget
+    callback: Callable[[Report], None]
+    step: int = 0
+    history: list[Report] = field(default_factory=list)
+    started: float = field(default_factory=time.monotonic)
+
+    @property
+    def progress(self) -> float:
+        shares = [0.0]
+        if self.budget.steps is not None:
+            shares.append(self.step / self.budget.steps)
+        if self.budget.deadline is not None:
+            shares.append((time.monotonic() - self.started) / max(self.budget.deadline - self.started, 1e-9))
+        return max(shares)
+
+    def report(self, phase: str, terms: Mapping[str, float]) -> None:
+        self.history.append(Report(self.step, time.monotonic() - self.started, min(self.progress, 1.0), phase, terms))
+        self.callback(self.history[-1])

@@ -1,0 +1,84 @@
+"""Fixed linear maps on velocity coefficients. They are modules, so that `to` moves and casts them."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+
+ROUNDING = 1e-12
+
+
+class Constants(nn.Module):
+    """A module whose tensors are derived from the problem, and so are never saved."""
+
+    def keep(self, **tensors: Tensor) -> None:
+        for name, tensor in tensors.items():
+            self.register_buffer(name, tensor.contiguous(), persistent=False)
+
+
+class Matrix(Constants):
+    """(…, K) → (…, L). A diagonal matrix is applied entry by entry."""
+
+    entries: Tensor
+
+    def __init__(self, matrix: Tensor) -> None:
+        super().__init__()
+        # Rounding noise would be denormal in float32, which is slow.
+        matrix = torch.where(matrix.abs() > ROUNDING * 1e-4 * matrix.abs().max(), matrix, 0)
+        self.diagonal = is_diagonal(matrix)
+        self.identity = self.diagonal and bool((matrix.diagonal() - 1).abs().max() < ROUNDING)
+        self.keep(entries=matrix.diagonal() if self.diagonal else matrix)
+
+    def forward(self, coefficients: Tensor) -> Tensor:
+        if self.diagonal:
+            return coefficients if self.identity else coefficients * self.entries
+        return coefficients @ self.entries
+
+    def dense(self) -> Tensor:
+        return self.entries.diag() if self.diagonal else self.entries
+
+
+def is_diagonal(matrix: Tensor) -> bool:
+    if matrix.shape[0] != matrix.shape[1]:
+        return False
+    return bool((matrix - matrix.diagonal().diag()).abs().max() <= ROUNDING * matrix.abs().max())
+
+
+class Profiles(Constants):
+    """Amplitudes, each (…, 1) or a number → the coefficients (…, K) of their combination of fixed functions."""
+
+    rows: Tensor
+
+    def __init__(self, rows: Tensor) -> None:
+        super().__init__()
+        self.keep(rows=rows)
+
+    def forward(self, *amplitudes: Tensor | float) -> Tensor:
+        if len(amplitudes) == 1:
+            return amplitudes[0] * self.rows
+        tensors = [each if isinstance(each, Tensor) else self.rows.new_full((1,), each) for each in amplitudes]
+        return torch.cat(torch.broadcast_tensors(*tensors), dim=-1) @ self.rows
+
+
+class Projection(Constants):
+    """The projection Π onto the equilibria, along the functions whose conserved moments vanish.
+
+    `moments` (K, m) takes the conserved moments, and `equilibria` (m, K) are orthonormalised under `gram`.
+    """
+
+    moments: Tensor
+    equilibria: Tensor
+
+    def __init__(self, moments: Tensor, equilibria: Tensor, gram: Tensor) -> None:
+        super().__init__()
+        root = torch.linalg.cholesky(equilibria @ gram @ equilibria.T)
+        equilibria = torch.linalg.solve_triangular(root, equilibria, upper=False)
+        self.keep(moments=moments @ torch.linalg.inv(equilibria @ moments), equilibria=equilibria)
+
+    def macro(self, coefficients: Tensor) -> Tensor:
+        """The coordinates (…, m) of Π f."""
+        return coefficients @ self.moments
+
+    def micro(self, coefficients: Tensor) -> Tensor:
+        """(I − Π) f."""
+        return coefficients - self.macro(coefficients) @ self.equilibria

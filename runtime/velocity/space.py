@@ -1,0 +1,192 @@
+"""The velocity space that emitted code is given. It holds a function of velocity as K coefficients.
+
+It is built in float64 on the CPU, where linear algebra in velocity folds into matrices; `to` then moves the result.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from apnn.compiler.settings import Discretization
+from apnn.runtime.velocity.axes import RULES, Array
+from apnn.runtime.velocity.maps import Constants, Matrix, Profiles, Projection, is_diagonal
+from apnn.runtime.velocity.maxwellian import AxisFactor, Maxwellian
+
+
+class Basis(Protocol):
+    def __call__(self, *along: str) -> Tensor:
+        """The basis functions at the nodes, (K, N), differentiated along the coordinates named."""
+
+
+class VelocitySpace(Constants):
+    """K basis functions, and a tensor quadrature with N nodes."""
+
+    grid: Tensor  # (d, N)
+    weights: Tensor  # (N,)
+    synthesis: Tensor  # (K, N)
+    analysis: Tensor  # (N, K)
+
+    def __init__(self, discretization: Discretization) -> None:
+        super().__init__()
+        self.discretization = discretization
+        self.names = tuple(discretization.axes)
+        self.rules = [RULES[basis.basis](basis) for basis in discretization.axes.values()]
+        self.indices = np.array(discretization.indices())  # (K, d)
+        self.size = len(self.indices)
+        self._shape = tuple(len(rule.nodes) for rule in self.rules)
+        self._pair = [self.names.index(name) for name in discretization.isotropic]
+        analysis = self._products(self._on_grid([rule.analysis.T for rule in self.rules]))
+        self.keep(
+            grid=_tensor(np.stack(np.meshgrid(*(rule.nodes for rule in self.rules), indexing="ij"))).flatten(1),
+            weights=self._outer([rule.weights for rule in self.rules]),
+            synthesis=self.basis(),
+            analysis=_tensor(analysis).flatten(1).T,
+        )
+        self.factors = nn.ModuleList(self._factor(axis) for axis in range(len(self.names)))
+
+    # Functions of velocity, step by step.
+
+    def nodes(self, name: str) -> Tensor:
+        """One velocity coordinate at the nodes, (N,)."""
+        return self.grid[self.names.index(name)]
+
+    def values(self, coefficients: Tensor) -> Tensor:
+        """(…, K) → (…, N)."""
+        return coefficients @ self.synthesis
+
+    def project(self, values: Tensor | float) -> Tensor:
+        """(…, N) → (…, K)."""
+        return self._filled(values) @ self.analysis
+
+    def integrate(self, values: Tensor | float) -> Tensor:
+        """(…, N) → (…, 1)."""
+        return self._filled(values) @ self.weights[:, None]
+
+    def nodal_norm(self, values: Tensor) -> Tensor:
+        """Entries whose squares add up to the squared L² norm."""
+        return values * self.weights.sqrt()
+
+    def maxwellian(self, mean: Sequence[Tensor | float], temperature: Tensor | float) -> Maxwellian:
+        return Maxwellian([each for each in self.factors if isinstance(each, AxisFactor)], mean, temperature)
+
+    def functions_at(self, velocities: Sequence[Array]) -> Tensor:
+        """The basis at n scattered velocities, given as one (n,) array a coordinate: (K, n)."""
+        return _tensor(self._products([rule.functions(v) for rule, v in zip(self.rules, velocities, strict=True)]))
+
+    # Linear algebra, folded once.
+
+    def basis(self, *along: str) -> Tensor:
+        tables = [rule.functions(rule.nodes, along.count(n)) for rule, n in zip(self.rules, self.names, strict=True)]
+        return _tensor(self._products(self._on_grid(tables))).flatten(1)
+
+    def _psi(self, *along: str) -> Tensor:
+        return self.basis(*along) if along else self.synthesis
+
+    def operator(self, action: Callable[[Basis], Tensor]) -> Matrix:
+        """The Galerkin matrix of a linear operator, given its `action` on the basis."""
+        return Matrix(self.project(action(self._psi)))
+
+    def moment(self, integrand: Callable[[Basis], Tensor]) -> Matrix:
+        return Matrix(self.integrate(integrand(self._psi)))
+
+    def profiles(self, functions: Sequence[Tensor | float]) -> Profiles:
+        return Profiles(torch.stack([self.project(function) for function in functions]))
+
+    def projection(self, invariants: Sequence[Tensor | float], equilibria: Sequence[Tensor | float]) -> Projection:
+        moments = torch.cat([self.integrate(self.synthesis * invariant) for invariant in invariants], dim=1)
+        return Projection(moments, self.profiles(equilibria).rows, self._gram(self.synthesis, self._measure))
+
+    def norm(self, weight: Tensor | float = 1.0, natural: bool = False, gradient: bool = False) -> Matrix:
+        """The map whose squared result is ∫ |weight × f|² dv, or the same of ∇ᵥ f.
+
+        With `natural` the measure is the one in which the basis is orthonormal, such as dv/Maxwellian.
+        """
+        density = self._filled(weight) ** 2 * (self._measure if natural else 1.0)
+        parts = [self.basis(name) for name in self.names] if gradient else [self.synthesis]
+        gram = torch.stack([self._gram(part, density) for part in parts]).sum(dim=0)
+        if is_diagonal(gram):
+            return Matrix(gram.diagonal().sqrt().diag())
+        eigenvalues, vectors = torch.linalg.eigh(gram)
+        return Matrix(vectors * eigenvalues.clamp(min=0).sqrt())
+
+    def scatter(self, values: Tensor, kernel: Tensor) -> Tensor:
+        """∫ kernel(v′, v) f(v′) dv′ for functions (…, N) and a kernel (N′, N)."""
+        return (values * self.weights) @ kernel.expand(len(self.weights), len(self.weights))
+
+    def reflect(self, values: Tensor, name: str) -> Tensor:
+        """Functions (…, N) with one velocity coordinate reversed."""
+        axis = self.names.index(name)
+        nodes = self.rules[axis].nodes
+        mirror = torch.from_numpy(np.abs(nodes[:, None] + nodes).argmin(axis=1))
+        return (
+            values.unflatten(-1, self._shape).index_select(axis - len(self._shape), mirror).flatten(-len(self._shape))
+        )
+
+    def boltzmann(self, values: Tensor, kernel: Callable[[Tensor, Tensor], Tensor | float]) -> Tensor:
+        """The linearized Boltzmann operator, for `kernel(relative speed, cos θ)`, on functions (…, N)."""
+        from apnn.runtime.velocity.boltzmann import linearized_boltzmann
+
+        def on_arrays(speed: Array, cosine: Array) -> Array:
+            return np.asarray(kernel(_tensor(speed), _tensor(cosine)))
+
+        degree = self.discretization.degree
+        return _tensor(
+            linearized_boltzmann(values.numpy(), self.grid.T.numpy(), self.weights.numpy(), on_arrays, degree)
+        )
+
+    # The product structure.
+
+    @cached_property
+    def _measure(self) -> Tensor:
+        return self._outer([rule.measure for rule in self.rules])
+
+    def _gram(self, values: Tensor, density: Tensor) -> Tensor:
+        return (values * (density * self.weights)) @ values.T
+
+    def _filled(self, values: Tensor | float) -> Tensor:
+        if isinstance(values, Tensor):
+            return values.expand(*values.shape[:-1], len(self.weights))
+        return torch.full_like(self.weights, values)
+
+    def _on_grid(self, tables: Sequence[Array]) -> list[Array]:
+        """One table (size, nⱼ) an axis, shaped to broadcast over the tensor grid."""
+        count = len(tables)
+        return [np.expand_dims(table, [1 + j for j in range(count) if j != i]) for i, table in enumerate(tables)]
+
+    def _outer(self, vectors: Sequence[Array]) -> Tensor:
+        return _tensor(math.prod(self._on_grid([vector[None] for vector in vectors]))).flatten()
+
+    def _products(self, tables: Sequence[Array]) -> Array:
+        """The K products of the axes' functions; those of an isotropic pair are combined into Laguerre functions."""
+        factors = [table[self.indices[:, axis]] for axis, table in enumerate(tables) if axis not in self._pair]
+        if self._pair:
+            first, second = (tables[axis] for axis in self._pair)
+            radial = [
+                sum(share * first[2 * j] * second[2 * (n - j)] for j, share in enumerate(_laguerre_shares(n)))
+                for n in range(self.indices[:, self._pair[0]].max() // 2 + 1)
+            ]
+            factors.append(np.stack(radial)[self.indices[:, self._pair[0]] // 2])
+        return np.asarray(math.prod(factors))
+
+    def _factor(self, axis: int) -> AxisFactor:
+        rule, index = self.rules[axis], self.indices[:, axis]
+        spread = np.eye(rule.size)[:, index]
+        if axis in self._pair[:1]:  # an isotropic function is known from its coefficients along one axis
+            spread /= [_laguerre_shares(degree // 2)[0] for degree in index]
+        return AxisFactor(_tensor(rule.fine_nodes), _tensor(rule.fine_analysis), _tensor(spread))
+
+
+def _laguerre_shares(n: int) -> Array:
+    """The unit vector c with Σ cⱼ h₂ⱼ(y) h₂ₙ₋₂ⱼ(z) isotropic, for orthonormal Hermite polynomials h."""
+    return np.sqrt([math.comb(2 * j, j) * math.comb(2 * (n - j), n - j) / 4**n for j in range(n + 1)])
+
+
+def _tensor(array: Array | float) -> Tensor:
+    return torch.as_tensor(np.asarray(array), dtype=torch.float64, device="cpu")
