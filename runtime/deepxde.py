@@ -1,0 +1,146 @@
+"""A compiled problem as the data and the network of a stock `deepxde.Model`."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from apnn.compiler.errors import InputError
+from apnn.compiler.layout import Layout
+from apnn.runtime.equations import CompiledEquations
+from apnn.runtime.network.trained import TrainedNetwork
+from apnn.runtime.training.curvature import calibrate
+from apnn.runtime.training.objective import FRESH_POSITION, Batch, Objective
+
+
+@contextlib.contextmanager
+def _without_side_effects() -> Iterator[None]:
+    """On import DeepXDE saves its backend in the home folder, prints a banner and makes a GPU torch's default."""
+    device = torch.get_default_device()
+    with mock.patch.dict(os.environ, DDE_BACKEND="pytorch"), contextlib.redirect_stderr(io.StringIO()):
+        yield
+    if torch.get_default_device() != device:
+        torch.set_default_device(None if device.type == "cpu" else device)
+
+
+with _without_side_effects():
+    import deepxde as dde
+
+Points = tuple[NDArray[np.float64], None]  # inputs, and no targets
+
+
+class CompiledNetwork(dde.nn.NN):
+    """The ansatz, as a map from points (n, `input_names`) to the spec's scalar outputs (n, `output_names`)."""
+
+    def __init__(self, objective: Objective) -> None:
+        super().__init__()
+        layout = objective.layout
+        self.objective = objective
+        self.ansatz = objective.ansatz
+        self.input_names = (*(each.name for each in layout.inputs), *layout.random)
+        self.output_names = tuple(each.name for each in layout.outputs if not each.kinetic)
+
+    def forward(self, points: Tensor) -> Tensor:
+        objective = self.objective
+        if self._input_transform is not None or self._output_transform is not None:
+            raise InputError("the compiled loss would not see a transform of this network; state it in the spec")
+        if points.dim() != 2 or points.shape[1] != len(self.input_names):
+            wanted = ", ".join(self.input_names)
+            raise InputError(f"points need one column for each of {wanted}; these have shape {tuple(points.shape)}")
+        if not len(points) or not self.output_names:
+            return points.new_zeros(len(points), len(self.output_names))
+        at = dict(zip(self.input_names, points.to("cpu", torch.float64).T[:, :, None, None], strict=True))
+        prepared = self.ansatz.prepare(
+            objective.exact_equations, at, objective.layout.output_derivatives, objective.random.polynomials(at)
+        )
+        state = self.ansatz(prepared.map(lambda values: values.to(objective.device, objective.dtype)))
+        outputs = objective.equations.outputs(state)
+        zeros = torch.zeros(len(points), 1, 1, device=objective.device, dtype=objective.dtype)
+        return torch.cat([outputs[name] + zeros for name in self.output_names], dim=-1)[:, 0]
+
+    def trained(self) -> TrainedNetwork:
+        """A copy of the present weights, as the native backend would hand them over."""
+        weights = {name: values.cpu() for name, values in self.ansatz.state_dict().items()}
+        return TrainedNetwork(self.objective.layout, self.objective.exact_equations, weights)
+
+
+class CompiledData(dde.data.Data):
+    """The compiled loss, one entry for each of `term_names`.
+
+    A batch holds derivatives of the inputs as well as the points, so it stays here, and the model is handed no
+    training inputs. An optimiser that searches along lines gets the same batch at every step; any other, a fresh one.
+    """
+
+    num_bcs = ()  # read by `PDEPointResampler`
+
+    def __init__(self, net: CompiledNetwork) -> None:
+        self._objective = objective = net.objective
+        self._columns = net.input_names
+        self._settings = objective.layout.settings.training
+        self.test_batch = objective.batch(FRESH_POSITION, self._settings.points)
+        with torch.no_grad():
+            self.term_names = tuple(objective.loss_terms(self.test_batch))
+        self.train_batch: Batch | None = None
+        self._batch_size: int | None = None
+        self._stream: Iterator[Batch] = iter(())
+        self._stream_points = 0
+        self._stale = True
+
+    def train_next_batch(self, batch_size: int | None = None) -> Points:
+        self._batch_size, self._stale = batch_size, True
+        return np.empty((0, len(self._columns))), None
+
+    def resample_train_points(self, pde_points: bool = True, bc_points: bool = True) -> None:
+        """Replace the points of every region, even under an optimiser that would keep them."""
+        self.train_batch = None
+
+    def test(self) -> Points:
+        """The interior points of the test loss, each at the middle Gauss node of the random variables if it has any."""
+        at = self.test_batch["interior"].sides[0].at
+        columns = torch.broadcast_tensors(*(at[name][:, at[name].shape[1] // 2] for name in self._columns))
+        return torch.cat(columns, dim=1).double().cpu().numpy(), None
+
+    def losses_train(
+        self, targets: None, outputs: Tensor, loss_fn: Any, inputs: Tensor, model: dde.Model, aux: Any = None
+    ) -> list[Tensor]:
+        fixed = isinstance(model.opt, torch.optim.LBFGS) or dde.optimizers.is_external_optimizer(model.opt_name)
+        points = self._batch_size or (self._settings.polish_points if fixed else self._settings.points)
+        if points != self._stream_points:
+            self._stream = self._objective.batches(points, first_step=model.train_state.step)
+            self._stream_points, self.train_batch = points, None
+        if self.train_batch is None or (self._stale and not fixed):
+            self.train_batch = next(self._stream)
+        self._stale = False
+        return list(self._objective.loss_terms(self.train_batch).values())
+
+    def losses_test(
+        self, targets: None, outputs: Tensor, loss_fn: Any, inputs: Tensor, model: dde.Model, aux: Any = None
+    ) -> list[Tensor]:
+        return list(self._objective.loss_terms(self.test_batch).values())
+
+
+def to_deepxde(
+    layout: Layout, equations: CompiledEquations, seed: int = 0, device: torch.device | None = None
+) -> tuple[CompiledData, CompiledNetwork]:
+    """The arguments of `deepxde.Model`, on `device` or else on torch's default one.
+
+    They work in float64 if the spec or DeepXDE's default float asks for it.
+    """
+    if dde.backend.backend_name != "pytorch":
+        raise InputError(f"DeepXDE is loaded with its {dde.backend.backend_name} backend; set DDE_BACKEND=pytorch")
+    settings = layout.settings.training
+    double = "float64" in (settings.precision, dde.config.default_float())
+    objective = Objective(layout, equations, seed)
+    calibrate(objective, settings.points)
+    objective.to(device or torch.get_default_device(), torch.float64 if double else torch.float32)
+    net = CompiledNetwork(objective)
+    return CompiledData(net), net
