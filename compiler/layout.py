@@ -73,6 +73,7 @@ class Layout:
     regions: tuple[Region, ...]
     outputs: tuple[Output, ...]
     output_derivatives: Derivatives
+    limit_derivatives: Derivatives | None  # None where there is no closed fluid limit
     exact: tuple[str, ...]
     soft: bool
     mode_exponent: float

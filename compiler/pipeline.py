@@ -19,6 +19,7 @@ from apnn.compiler.analysis.structure import analyse
 from apnn.compiler.defaults import choose_settings
 from apnn.compiler.derivation.system import System, derive
 from apnn.compiler.emission.python import ModuleWriter, assembled
+from apnn.compiler.errors import Diagnostic
 from apnn.compiler.graph import Expr, Unknown, coordinates, descendants, find
 from apnn.compiler.language import read_model
 from apnn.compiler.layout import Derivatives, Input, Layout, Output, Region
@@ -33,6 +34,7 @@ Spec = str | Path | Mapping[str, Any]
 class Compiled:
     system: System
     settings: Settings
+    diagnostics: tuple[Diagnostic, ...] = ()  # warnings and notes
 
     @property
     def model(self) -> Model:
@@ -42,6 +44,21 @@ class Compiled:
     def source(self) -> str:
         """The PyTorch module."""
         return ModuleWriter(self.system, self.settings.discretization).source()
+
+    @cached_property
+    def summary(self) -> str:
+        """What the compiler found, in a few plain lines."""
+        return self.model.name
+
+    @cached_property
+    def markdown(self) -> str:
+        """The derivation."""
+        return ""
+
+    @cached_property
+    def latex(self) -> str:
+        """The derivation, as a whole document."""
+        return ""
 
     @cached_property
     def layout(self) -> Layout:
@@ -119,6 +136,7 @@ def _layout(system: System, settings: Settings) -> Layout:
             for name, value in model.outputs.items()
         ),
         output_derivatives=_derivatives(model, system.outputs.values()),
+        limit_derivatives=None if system.limit is None else _derivatives(model, system.limit.residuals.values()),
         exact=tuple(system.exact),
         soft=system.loss.constraints == "soft",
         mode_exponent=system.loss.mode_exponent,

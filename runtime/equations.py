@@ -47,6 +47,10 @@ class CompiledEquations(nn.Module):
     def exact(self, state: State) -> dict[str, Tensor]:
         raise NotImplementedError
 
+    def limit(self, state: State) -> dict[str, Tensor]:
+        """The residuals of the fluid limit. Only a layout with `limit_derivatives` has one."""
+        raise NotImplementedError
+
     def weighted_residuals(self, sample: Sample) -> dict[str, Tensor]:
         raise NotImplementedError
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import sympy
 from sympy import S
 
 from apnn.compiler.analysis.structure import Structure
+from apnn.compiler.derivation.limit import Limit, find_limit
 from apnn.compiler.derivation.micro_macro import Decomposition, MicroMacro
 from apnn.compiler.derivation.split import initial_state
 from apnn.compiler.derivation.terms import Group, TermBuilder
@@ -45,6 +47,11 @@ class System:
     @property
     def micro_macro(self) -> Mapping[Node, MicroMacro]:
         return self.decomposition.systems
+
+    @cached_property
+    def limit(self) -> Limit | None:
+        """The closed fluid equations at ε → 0, if there are any."""
+        return find_limit(self.structure, self.decomposition)
 
 
 def derive(structure: Structure) -> System:

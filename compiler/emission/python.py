@@ -73,6 +73,7 @@ class ModuleWriter:
             self._assemble(),
             self._mapping("outputs", "The outputs of the spec.", self.system.outputs),
             self._mapping("exact", "The exact solutions that the spec gives.", self.system.exact),
+            *self._limit(),
             self._weighted_residuals(),
         ]
         body = "\n\n".join("\n".join(lines) for lines in [self._constructor(), *methods])
@@ -139,6 +140,11 @@ class ModuleWriter:
         return self._mapping(
             "residual", "The equations as written, by unknown, with a plain time derivative.", residuals
         )
+
+    def _limit(self) -> Iterable[list[str]]:
+        if self.system.limit is not None:
+            summary = "The fluid limit: the conservation law of each macroscopic field, and the fields' equations."
+            yield self._mapping("limit", summary, self.system.limit.residuals)
 
     def _region(self, group: Group) -> list[str]:
         summaries = {
