@@ -1,0 +1,1 @@
+"""What a solver leaves: solutions, their statistics, comparisons and figures, and run folders."""

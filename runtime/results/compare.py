@@ -1,0 +1,103 @@
+"""The errors of a solution against another solution or a table."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from apnn.compiler.errors import InputError, refusal
+from apnn.compiler.tables import read_table
+from apnn.runtime.results.domain import Array, Domain
+from apnn.runtime.results.solution import Solution
+
+POINTS = 4096
+SAMPLED_POINTS = 128  # statistics by sampling cost thousands of evaluations a point
+NORMS = ("L1", "L2", "Linf")
+STATISTICS = ("_mean", "_std")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Errors by output and norm. L1 and L2 are means over the points; a relative error against zeros is None."""
+
+    points: int
+    absolute: Mapping[str, Mapping[str, float]]
+    relative: Mapping[str, Mapping[str, float | None]]
+
+    def __str__(self) -> str:
+        rows = [["output", *(f"{kind} {norm}" for kind in ("relative", "absolute") for norm in NORMS)]]
+        for name in self.absolute:
+            errors = [*self.relative[name].values(), *self.absolute[name].values()]
+            rows.append([name, *("-" if error is None else f"{error:.3e}" for error in errors)])
+        width = max(len(row[0]) for row in rows)
+        return "\n".join(f"{name:<{width}}" + "".join(f"{cell:>15}" for cell in cells) for name, *cells in rows)
+
+
+def compare(solution: Solution, other: Solution | Path, at: Path | None = None) -> Comparison:
+    """Two solutions meet at the points of the table `at`, or else at points spread over the domain that they share."""
+    if isinstance(other, Path):
+        if at is not None:
+            raise InputError("a table is compared at its own points, so leave out --at")
+        points, wanted = read_reference(solution, other)
+    else:
+        points = _shared_points(solution, other) if at is None else read_points(solution, at)
+        wanted = other.evaluate(points)
+    found = solution.evaluate(points)
+    names = [name for name in found if name in wanted]
+    if not names or (isinstance(other, Path) and len(names) < len(wanted)):
+        cause = f"at these points the run gives {', '.join(found)}, and the other has {', '.join(wanted)}"
+        raise InputError(f"the two do not match: {cause}. Check the coordinates and the names of the outputs")
+    absolute = {name: _norms(found[name] - wanted[name]) for name in names}
+    relative = {
+        name: {norm: absolute[name][norm] / size if size else None for norm, size in _norms(wanted[name]).items()}
+        for name in names
+    }
+    return Comparison(wanted[names[0]].size, absolute, relative)
+
+
+def read_points(solution: Solution, path: Path) -> dict[str, Array]:
+    table = read_table(path)
+    points = solution.domain.points(table, _column_names(solution))
+    if not points:
+        cause = f"no column is a coordinate of this run, which has {', '.join(solution.domain)}"
+        raise refusal(table.place(), cause, "name the coordinates in the row directly above the numbers, with no units")
+    return points
+
+
+def read_reference(solution: Solution, path: Path) -> tuple[dict[str, Array], dict[str, Array]]:
+    """A table's coordinates, and its columns that are outputs."""
+    table, names = read_table(path), _column_names(solution)
+    columns = table.select(optional=[*solution.domain, *names]).columns
+    values = {name: column for name, column in columns.items() if name in names}
+    if not values:
+        cause = f"no column is an output of this run, which has {', '.join(solution.outputs)}"
+        raise refusal(table.place(), cause, "name the columns as the spec names its outputs")
+    return solution.domain.points(table, names), values
+
+
+def _column_names(solution: Solution) -> list[str]:
+    distributions = [each.symbol.label for each in solution.compiled.model.unknowns if each.kinetic]
+    suffixes = ("", *STATISTICS) if solution.domain.names("random") else ("",)
+    return [name + suffix for name in dict.fromkeys([*solution.outputs, *distributions]) for suffix in suffixes]
+
+
+def _shared_points(solution: Solution, other: Solution) -> dict[str, Array]:
+    kinetic = any(each.kinetic and name in other.outputs for name, each in solution.outputs.items())
+    names, theirs = (_inputs(each.domain, kinetic) for each in (solution, other))
+    if set(names) != set(theirs):
+        raise InputError(f"the runs have different coordinates: {', '.join(names)} and {', '.join(theirs)}")
+    uncertainties = [each.compiled.layout.uncertainty for each in (solution, other)]
+    sampled = any(each is not None and each.method == "sampling" for each in uncertainties)
+    return solution.domain.scatter(names, SAMPLED_POINTS if sampled else POINTS, within=other.domain)
+
+
+def _inputs(domain: Domain, kinetic: bool) -> list[str]:
+    return domain.names("time", "space", "parameter") + (domain.names("velocity") if kinetic else [])
+
+
+def _norms(values: Array) -> dict[str, float]:
+    sizes = np.abs(values)
+    return dict(zip(NORMS, map(float, (sizes.mean(), np.sqrt(np.square(sizes).mean()), sizes.max())), strict=True))

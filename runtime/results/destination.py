@@ -1,0 +1,93 @@
+"""Writes a file or a folder whole or not at all, and never over anything that apnn did not write."""
+
+from __future__ import annotations
+
+import re
+import secrets
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from apnn.compiler.errors import ApnnError, InputError
+
+RECORD, SPEC = "run.json", "spec.yaml"
+MODULE, MARKDOWN, LATEX = "equations.py", "derivation.md", "derivation.tex"
+LONGEST_NAME = 60
+
+
+def folder_name(name: str) -> str:
+    """A spec's name, which is free text, as one harmless part of a path."""
+    return re.sub(r"[^\w.=+-]+", "_", name)[:LONGEST_NAME].strip("._-") or "spec"
+
+
+def holds_only_compiled_output(folder: Path) -> bool:
+    return folder.is_dir() and _entries(folder) - {"__pycache__"} == {MODULE, MARKDOWN, LATEX}
+
+
+def check_folder(out: Path, force: bool) -> None:
+    """Raise `InputError` unless `write_folder` may write here."""
+    try:
+        _check_vacancy(out, force)
+        existing = next(parent for parent in out.resolve().parents if parent.exists())
+        tempfile.TemporaryDirectory(dir=existing).cleanup()
+    except OSError as error:
+        raise InputError(f"cannot write to {out}: {error.strerror}. Choose another --out") from None
+
+
+def write_folder(out: Path, files: Mapping[str, bytes], force: bool) -> None:
+    """Write beside `out`, and rename. If only the renaming fails, the files are kept and the error says where."""
+    target = out.resolve()
+    draft, former = _sibling(target, "new"), _sibling(target, "old")
+    try:
+        draft.mkdir(parents=True)
+        for name, content in files.items():
+            (draft / name).write_bytes(content)
+    except BaseException as error:
+        shutil.rmtree(draft, ignore_errors=True)
+        if isinstance(error, OSError):
+            raise ApnnError(f"cannot write to {out}: {error.strerror}") from None
+        raise
+    try:
+        _check_vacancy(out, force)
+        if target.exists():
+            target.rename(former)
+        draft.rename(target)
+    except (OSError, InputError) as error:
+        raise ApnnError(f"the result is in {draft}, since it could not be moved to {out}: {error}") from None
+    shutil.rmtree(former, ignore_errors=True)
+
+
+def write_file(out: Path, content: bytes) -> None:
+    draft = _sibling(out, "new")
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(content)
+            draft.replace(out)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write to {out}: {error.strerror}. Choose another --out") from None
+
+
+def _sibling(path: Path, role: str) -> Path:
+    return path.parent / f"{path.name[:LONGEST_NAME]}.{role}-{secrets.token_hex(4)}"
+
+
+def _entries(folder: Path) -> set[str]:
+    return {entry.name for entry in folder.iterdir()}
+
+
+def _check_vacancy(out: Path, force: bool) -> None:
+    if not out.exists():
+        return
+    if not out.is_dir():
+        raise InputError(f"{out} is a file, and a folder is needed. Choose another --out")
+    if Path.cwd().is_relative_to(out.resolve()) or out.is_mount():
+        raise InputError(f"{out} is in use as the working folder or a mount. Name a new folder inside it with --out")
+    entries = _entries(out)
+    if entries and not ({RECORD, SPEC} <= entries or {MODULE, MARKDOWN, LATEX} <= entries):
+        raise InputError(f"{out} holds files and is neither a run nor compiled output. Choose another --out")
+    if entries and not force:
+        raise InputError(f"{out} exists. Choose another --out, or replace it with --force")

@@ -1,0 +1,160 @@
+"""The coordinates of a solution, and points in them: checked, read from a table, on a grid or scattered."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+from apnn.compiler.errors import InputError, refusal
+from apnn.compiler.pipeline import Compiled
+from apnn.compiler.tables import Table
+from apnn.runtime import chaos
+
+Array = NDArray[np.float64]
+Role = Literal["time", "space", "parameter", "velocity", "random"]
+
+SLACK = 1e-4  # of a range, since tables round bounds such as 2π
+THERMAL_SPEEDS = 4.0  # how far a grid reaches in an unbounded velocity
+TIME_POINTS, PARAMETER_POINTS = 11, 5
+POINTS_BY_DIMENSION = {1: 101, 2: 41, 3: 17}
+MOST_POINTS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Coordinate:
+    """`bounds` may be infinite. `extent` is the finite part that grids and figures cover."""
+
+    name: str
+    role: Role
+    bounds: tuple[float, float]
+    extent: tuple[float, float]
+    log: bool = False
+
+    def at(self, shares: ArrayLike) -> Array:
+        """The values at shares, from 0 to 1, of the extent."""
+        (lower, upper), share = self.extent, np.asarray(shares, dtype=np.float64)
+        return lower * (upper / lower) ** share if self.log else lower * (1 - share) + upper * share
+
+    def spaced(self, count: int) -> Array:
+        return self.at(np.linspace(0, 1, count))
+
+    def first_outside(self, values: Array) -> tuple[int, str] | None:
+        """The flat index of the first value that is outside the bounds, and what to tell the user."""
+        lower, upper = self.bounds
+        below, above = (lower, upper) if self.log else (self.extent[1] - self.extent[0],) * 2
+        inside = np.isfinite(values) & (values >= lower - SLACK * below) & (values <= upper + SLACK * above)
+        if inside.all():
+            return None
+        index = int(inside.argmin())
+        point = f"{self.name} = {values.flat[index]:g}"
+        return index, f"{point} is outside the domain, where {self.name} runs from {lower:g} to {upper:g}"
+
+
+class Domain(dict[str, Coordinate]):
+    """Every coordinate of a problem, by name."""
+
+    def __init__(self, compiled: Compiled) -> None:
+        layout, model = compiled.layout, compiled.model
+        self.fixed = layout.parameters
+        sampled = layout.uncertainty is not None and layout.uncertainty.method == "sampling"
+        self._in_fixed_basis = ("velocity",) if sampled else ("velocity", "random")
+        for each in layout.inputs:
+            bounds = each.lower, each.upper
+            self[each.name] = Coordinate(each.name, each.role, bounds, bounds, each.log)
+        for node in model.kinetic_coordinates:
+            lower, upper = bounds = model.bounds(node)
+            basis = layout.settings.discretization.axes[node.label]
+            reach = THERMAL_SPEEDS * math.sqrt(basis.temperature)
+            first, last = (basis.center - reach, basis.center + reach) if basis.basis == "hermite" else basis.range
+            self[node.label] = Coordinate(node.label, "velocity", bounds, (max(lower, first), min(upper, last)))
+        for variable in model.random_variables:
+            first, last = np.where(np.isinf(variable.range), chaos.inverse_cdf(variable, [1e-3, 0.999]), variable.range)
+            self[variable.symbol.label] = Coordinate(variable.symbol.label, "random", variable.range, (first, last))
+
+    def __missing__(self, name: str) -> Coordinate:
+        if name in self.fixed:
+            raise InputError(self._fixed_at(name) + ". Solve again with --set, or give it a `range`")
+        raise InputError(f"'{name}' is not a coordinate of this problem; its coordinates are {', '.join(self)}")
+
+    def names(self, *roles: Role) -> list[str]:
+        return [name for name, each in self.items() if each.role in roles]
+
+    def checked(self, given: Mapping[str, ArrayLike | Tensor]) -> tuple[dict[str, Tensor], torch.Size]:
+        """The values, broadcast against each other and flattened, and their common shape."""
+        tensors = {name: self._checked(self[name], values) for name, values in given.items()}
+        try:
+            shape = torch.Size(np.broadcast_shapes(*(values.shape for values in tensors.values())))
+        except ValueError:
+            shapes = ", ".join(f"{name} {tuple(values.shape)}" for name, values in tensors.items())
+            raise InputError(f"the shapes {shapes} do not broadcast. For a grid write, say, t[:, None]") from None
+        if not shape.numel():
+            raise InputError("there are no points to evaluate at")
+        return {name: values.expand(shape).reshape(-1) for name, values in tensors.items()}, shape
+
+    def _checked(self, coordinate: Coordinate, values: ArrayLike | Tensor) -> Tensor:
+        if not isinstance(values, Tensor):
+            try:
+                values = torch.from_numpy(np.array(values, dtype=np.float64))
+            except (TypeError, ValueError):
+                raise InputError(f"{coordinate.name} must be a number or an array of numbers") from None
+        if values.requires_grad and coordinate.role in self._in_fixed_basis:
+            raise InputError(f"autograd does not reach {coordinate.name}, which enters through a fixed basis")
+        values = values.to("cpu", torch.float64)
+        if outside := coordinate.first_outside(values.detach().numpy()):
+            raise InputError(outside[1])
+        return values + (values.clamp(*coordinate.bounds) - values).detach()
+
+    def axes(self, given: Mapping[str, ArrayLike], needed: Iterable[str], count: int | None = None) -> dict[str, Array]:
+        """The axes of a grid: those `given`, and `count` or a usual number of points on the others `needed`."""
+        axes = {self[name].name: np.atleast_1d(np.asarray(values, dtype=np.float64)) for name, values in given.items()}
+        for each in (self[name] for name in needed if name not in axes):
+            usual = POINTS_BY_DIMENSION.get(len(self.names(each.role)), min(POINTS_BY_DIMENSION.values()))
+            usual = {"time": TIME_POINTS, "parameter": PARAMETER_POINTS}.get(each.role, usual)
+            axes[each.name] = each.spaced(count or usual)
+        if (total := math.prod(values.size for values in axes.values())) > MOST_POINTS:
+            raise InputError(f"the grid has {total:,} points, and the limit is {MOST_POINTS:,}. Fix some coordinates")
+        return {name: axes[name] for name in self if name in axes}
+
+    def scatter(self, names: Sequence[str], count: int, within: Domain | None = None) -> dict[str, Array]:
+        """The same well-spread points every time, in the part of this domain that lies `within` another."""
+        points = {}
+        for name, shares in zip(names, sobol_points(len(names), count), strict=True):
+            lowers, uppers = zip(self[name].extent, (within or self)[name].extent, strict=True)
+            if max(lowers) > min(uppers):
+                raise InputError(f"the ranges of {name} do not overlap")
+            points[name] = replace(self[name], extent=(max(lowers), min(uppers))).at(shares)
+        return points
+
+    def points(self, table: Table, outputs: Iterable[str]) -> dict[str, Array]:
+        """The table's columns that are coordinates. Listing the `outputs` keeps a column T from passing for t."""
+        others = [name for name in (*outputs, *self.fixed) if name in table.columns]
+        table = table.select(optional=[*self, *others])
+        for name, values in table.columns.items():
+            if name in self and (outside := self[name].first_outside(values)):
+                raise refusal(table.place(outside[0], name), outside[1], "remove the row, or solve on a wider domain")
+            if name in self.fixed and not (same := np.isclose(values, self.fixed[name], SLACK, 0)).all():
+                fix = "remove the row, or solve again with --set"
+                raise refusal(table.place(int(same.argmin()), name), self._fixed_at(name), fix)
+        return {name: values for name, values in table.columns.items() if name in self}
+
+    def _fixed_at(self, name: str) -> str:
+        return f"this solution is for {name} = {self.fixed[name]:g} alone"
+
+
+def sobol_points(dimension: int, count: int) -> Array:
+    """Scrambled, always with the same seed, and strictly inside the unit cube: (dimension, count)."""
+    with torch.device("cpu"):
+        engine = torch.quasirandom.SobolEngine(max(dimension, 1), scramble=True, seed=0)
+        return np.asarray(engine.draw(count, dtype=torch.float64).T[:dimension] + 2.0**-31).clip(max=1 - 2.0**-31)
+
+
+def mesh(axes: Mapping[str, Array]) -> dict[str, Array]:
+    """Views of the axes that broadcast against each other."""
+    return dict(zip(axes, np.meshgrid(*axes.values(), indexing="ij", sparse=True), strict=True))

@@ -1,0 +1,111 @@
+"""The run folder, as bytes. Reading one runs nothing from it, and touches no file outside it."""
+
+from __future__ import annotations
+
+import csv
+import hashlib
+import io
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jsonschema
+
+from apnn.compiler.errors import InputError
+from apnn.runtime.results.destination import RECORD, SPEC
+from apnn.runtime.results.record import METHODS, Record, to_json
+
+if TYPE_CHECKING:
+    from apnn.runtime.training.schedule import Report
+
+FORMAT = 1
+WEIGHTS, HISTORY = "weights.safetensors", "history.csv"
+OWN_FILES = (RECORD, SPEC, WEIGHTS, HISTORY)
+HISTORY_COLUMNS = ("step", "seconds", "phase", "loss")
+
+_FIGURES = {"type": "object", "additionalProperties": {"type": ["number", "null"]}}
+_PROPERTIES = {
+    "format": {"const": FORMAT},
+    "method": {"enum": list(METHODS)},
+    "trusted": {"type": "boolean"},
+    "seconds": {"type": "number"},
+    "settings": {"type": "object", "additionalProperties": {"type": "object"}},
+    "files": {"type": "object", "required": [SPEC, WEIGHTS], "propertyNames": {"pattern": r"^[\w.=-]+$"}},
+    **dict.fromkeys(("name", "verdict"), {"type": "string"}),  # noqa: RUF024 - nothing changes a schema
+    **dict.fromkeys(("hardware", "versions"), {"type": "object"}),  # noqa: RUF024
+    **dict.fromkeys(("seed", "steps"), {"type": ["integer", "null"]}),  # noqa: RUF024
+    **dict.fromkeys(("checks", "loss", "exact_errors"), _FIGURES),
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    """`files` holds everything but the record: the spec, its tables, the weights and any history."""
+
+    record: Record
+    files: Mapping[str, bytes]
+
+    def document(self) -> dict[str, Any]:
+        digests = {name: _digest(name, content) for name, content in self.files.items()}
+        return {"format": FORMAT, **asdict(self.record), "files": digests}
+
+    def contents(self) -> dict[str, bytes]:
+        return {**self.files, RECORD: to_json(self.document()).encode()}
+
+
+def read_run(folder: Path) -> Run:
+    if not (folder / RECORD).exists():
+        cause = f"it has no {RECORD}" if folder.is_dir() else "there is no such folder"
+        raise InputError(f"{folder} is not a run: {cause}. `apnn solve SPEC` makes one")
+    try:
+        document = json.loads(_read(folder, RECORD))
+    except (ValueError, RecursionError) as error:
+        raise damaged(folder, f"{RECORD} is not JSON ({error})") from None
+    version = document.get("format") if isinstance(document, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise InputError(f"{folder} has run format {version}, and this apnn reads format {FORMAT}. Upgrade apnn")
+    schema = {"type": "object", "required": list(_PROPERTIES), "properties": _PROPERTIES}
+    if fault := next(jsonschema.Draft202012Validator(schema).iter_errors(document), None):
+        raise damaged(folder, f"in {RECORD}, at {fault.json_path}, {fault.message[:200]}")
+    files = {name: _read(folder, name) for name in document["files"]}
+    for name, content in files.items():
+        if _digest(name, content) != document["files"][name]:
+            raise damaged(folder, f"{name} has changed since the run was saved")
+    return Run(Record(**{each.name: document[each.name] for each in fields(Record)}), files)
+
+
+def damaged(folder: Path, cause: str) -> InputError:
+    return InputError(f"the run {folder} is damaged: {cause}. Restore it from a copy, or solve again")
+
+
+def write_history(reports: Sequence[Report]) -> bytes:
+    terms = list(reports[-1].terms)
+    text = io.StringIO()
+    rows = [[r.step, round(r.seconds, 3), r.phase, r.loss, *(r.terms[name] for name in terms)] for r in reports]
+    csv.writer(text, lineterminator="\n").writerows([[*HISTORY_COLUMNS, *terms], *rows])
+    return text.getvalue().encode()
+
+
+def read_history(content: bytes) -> dict[str, list[Any]]:
+    columns = zip(*csv.reader(content.decode().splitlines()), strict=True)
+    kinds = {"step": int, "phase": str}
+    return {name: list(map(kinds.get(name, float), cells)) for name, *cells in columns}
+
+
+def _read(folder: Path, name: str) -> bytes:
+    path = folder / name
+    if path.resolve().parent != folder.resolve():
+        raise damaged(folder, f"{name} leads out of the folder")
+    if not path.is_file():
+        raise damaged(folder, f"{name} is missing")
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _digest(name: str, content: bytes) -> str:
+    """Line ends do not count, since Git changes them between systems."""
+    return hashlib.sha256(content if name == WEIGHTS else content.replace(b"\r\n", b"\n")).hexdigest()

@@ -1,0 +1,74 @@
+"""The outputs of an approximation at many points, a chunk at a time so that memory stays bounded."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor
+
+from apnn.compiler.layout import Layout, Output
+from apnn.runtime.approximation import Approximation
+from apnn.runtime.equations import CompiledEquations
+from apnn.runtime.results.statistics import Reduction
+from apnn.runtime.state import Coordinates, State
+
+CHUNK_ROWS = 4096  # points × random nodes; more would leave the processor's cache
+CHUNK_NUMBERS = 2**23  # rows × velocity nodes
+
+
+class Outputs:
+    def __init__(self, layout: Layout, equations: CompiledEquations, approximation: Approximation) -> None:
+        self.layout, self.equations, self.approximation = layout, equations, approximation
+        self.rows = max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // layout.settings.discretization.nodes))
+
+    def columns(self, points: Coordinates, outputs: Sequence[Output], reduction: Reduction) -> dict[str, Tensor]:
+        """Columns (n,) at the `points`, which hold every input as (n,), and every velocity if an output is kinetic."""
+        count = max((len(values) for values in points.values()), default=1)
+        nodes = max((z.shape[1] for z in reduction.nodes.values()), default=1)
+        step = max(1, self.rows // nodes)
+        columns: dict[str, Tensor] = {}
+        for start in range(0, count, step):
+            chunk = {name: values[start : start + step] for name, values in points.items()}
+            for name, values in self._values(chunk, outputs, reduction.nodes).items():
+                for suffix, part in reduction.reduce(values.expand(min(step, count - start), nodes)).items():
+                    # Small parts kept between large temporaries would fragment the heap.
+                    if not start:
+                        columns[name + suffix] = part.new_empty(count)
+                    columns[name + suffix][start : start + step] = part
+        return columns
+
+    def exact_errors(self, points: Coordinates) -> dict[str, float]:
+        """Relative L² errors, or absolute ones where the exact value is 0, over `points` (n,) and all velocities."""
+        space = self.equations.space
+        kinetic = {each.name: each.kinetic for each in self.layout.outputs}
+        squares = {name: torch.zeros(2, dtype=torch.float64, device="cpu") for name in self.layout.exact}
+        for start in range(0, max(map(len, points.values()), default=1), self.rows):
+            state = self._state({name: values[start : start + self.rows] for name, values in points.items()}, {})
+            found = self.equations.outputs(state)
+            for name, exact in self.equations.exact(state).items():
+                pair = torch.stack(torch.broadcast_tensors(_tensor(found[name] - exact), _tensor(exact)))
+                pair = space.nodal_norm(space.values(pair)) if kinetic[name] else pair
+                squares[name] += pair.square().flatten(1).sum(dim=1)
+        count = max(map(len, points.values()), default=1)
+        return {name: float(error / (size or count)) ** 0.5 for name, (error, size) in squares.items()}
+
+    def _state(self, points: Coordinates, nodes: Coordinates) -> State:
+        at = {name: values[:, None, None] for name, values in points.items() if name not in self.layout.velocity}
+        return self.approximation.state({**at, **nodes}, self.layout.output_derivatives)
+
+    def _values(self, points: Coordinates, outputs: Sequence[Output], nodes: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Each broadcasts to (points, Z)."""
+        found = self.equations.outputs(self._state(points, nodes))
+        values = {each.name: _tensor(found[each.name]) for each in outputs}
+        if kinetic := [each.name for each in outputs if each.kinetic]:
+            space = self.equations.space
+            functions = space.functions_at([points[name].numpy() for name in space.names]).T[:, :, None]
+            values |= {name: values[name] @ functions for name in kinetic}
+        return {name: each[..., 0] for name, each in values.items()}
+
+
+def _tensor(value: Tensor | float) -> Tensor:
+    """An entry of emitted code's result, which may be a plain number, with its three dimensions."""
+    tensor = torch.as_tensor(value, dtype=torch.float64, device="cpu")
+    return tensor.reshape(*[1] * (3 - tensor.dim()), *tensor.shape)

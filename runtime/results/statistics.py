@@ -1,0 +1,137 @@
+"""Statistics over the random variables. Each is a set of values of the variables, and a reduction over them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from apnn.compiler.errors import InputError
+from apnn.compiler.layout import Layout
+from apnn.runtime.approximation import Approximation
+from apnn.runtime.chaos import ChaosBasis, inverse_cdf
+from apnn.runtime.results.domain import Array, sobol_points
+
+SAMPLES = 2**13
+SAMPLES_PER_INDEX = 1 / 8  # each variable's Sobol indices cost this share of the samples again
+MOST_GAUSS_NODES = 1024  # unless the solver itself used more
+ROUNDING = 1e-13  # a spread below this share of the mean has no Sobol indices
+QUANTILE_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """`reduce` takes an output at the `nodes`, (points, Z), to columns (points,) by the suffix of their names."""
+
+    nodes: Mapping[str, Tensor]
+    reduce: Callable[[Tensor], dict[str, Tensor]]
+
+
+class Statistics:
+    """By a Gauss rule and chaos coefficients where the solution is a chaos expansion, and else by Sobol points.
+
+    A solution that is known at some samples only says so through `random_rule`, and those are used.
+    """
+
+    def __init__(self, layout: Layout, approximation: Approximation, samples: int = SAMPLES) -> None:
+        assert layout.uncertainty is not None
+        self.layout, self.uncertainty, self.samples = layout, layout.uncertainty, samples
+        self.own_rule: tuple[Mapping[str, Tensor], Tensor] | None = getattr(
+            approximation, "random_rule", lambda: None
+        )()
+
+    def reductions(self, quantiles: Sequence[float], sobol: bool) -> list[Reduction]:
+        if not all(0 < level < 1 for level in quantiles):
+            raise InputError("a quantile lies strictly between 0 and 1, as in 0.05 and 0.95")
+        if self.own_rule is not None:
+            if sobol:
+                cause = "this solution is known at its own samples only, which give no Sobol indices"
+                raise InputError(f"{cause}. Use a trained network, or uncertainty.method=galerkin")
+            return [_empirical(self.own_rule[0], torch.as_tensor(self.own_rule[1]).flatten(), quantiles)]
+        if self.uncertainty.method != "sampling":
+            return [self._spectral(quantiles, sobol)]
+        weights = torch.full((self.samples,), 1 / self.samples, dtype=torch.float64, device="cpu")
+        return [_empirical(self._nodes(self._draws), weights, quantiles), *([self._pick_and_freeze()] if sobol else [])]
+
+    @cached_property
+    def _draws(self) -> Array:
+        return self._distributed(sobol_points(len(self.uncertainty.variables), self.samples))
+
+    def _distributed(self, units: Array) -> Array:
+        """Probabilities (d, Z) → values of the variables (Z, d)."""
+        return np.stack([inverse_cdf(*pair) for pair in zip(self.uncertainty.variables, units, strict=True)], axis=1)
+
+    def _nodes(self, values: Array) -> dict[str, Tensor]:
+        return {name: torch.from_numpy(z)[None, :, None] for name, z in zip(self.layout.random, values.T, strict=True)}
+
+    def _spectral(self, quantiles: Sequence[float], sobol: bool) -> Reduction:
+        """Twice as many nodes as modes integrate the square of a quadratic output exactly."""
+        settings, variables = self.layout.settings.discretization, self.uncertainty.variables
+        affordable = int(MOST_GAUSS_NODES ** (1 / len(variables)) + 1e-9)
+        count = max(settings.random_nodes, min(2 * settings.random_modes, affordable))
+        basis = ChaosBasis(variables, count, count, count <= affordable or self.uncertainty.method == "collocation")
+        weights, analysis = torch.from_numpy(basis.weights), torch.from_numpy(basis.analysis)
+        at_draws = torch.from_numpy(basis.values(self._draws).T) if quantiles else None
+        involves = torch.from_numpy(basis.degrees > 0)  # (M, d)
+        alone = involves & (involves.sum(dim=1, keepdim=True) == 1)
+
+        def reduce(values: Tensor) -> dict[str, Tensor]:
+            columns = _moments(values, weights)
+            if at_draws is not None:
+                parts = [_quantiles(rows @ analysis @ at_draws, quantiles) for rows in values.split(QUANTILE_ROWS)]
+                columns |= {suffix: torch.cat([part[suffix] for part in parts]) for suffix in parts[0]}
+            if sobol:
+                powers = (values @ analysis).square()
+                columns |= self._indices(powers @ alone.double(), powers @ involves.double(), columns)
+            return columns
+
+        return Reduction(self._nodes(basis.nodes), reduce)
+
+    def _pick_and_freeze(self) -> Reduction:
+        """Saltelli's estimator of the first-order indices and Jansen's of the total ones, on the samples A, B, and A
+        with each variable in turn taken from B."""
+        dimension, count = len(self.layout.random), max(2, int(self.samples * SAMPLES_PER_INDEX))
+        a, b = map(self._distributed, np.split(sobol_points(2 * dimension, count), 2))
+        mixed = [np.where(np.arange(dimension) == index, b, a) for index in range(dimension)]
+
+        def reduce(values: Tensor) -> dict[str, Tensor]:
+            values = values.unflatten(1, (-1, count))
+            plain = values[:, :2].flatten(1)
+            moments = {"_mean": plain.mean(dim=1), "_std": plain.std(dim=1, correction=0)}
+            changes = values[:, 2:] - values[:, :1]
+            first = ((values[:, 1:2] - moments["_mean"][:, None, None]) * changes).mean(dim=2)
+            return self._indices(first, changes.square().mean(dim=2) / 2, moments)
+
+        return Reduction(self._nodes(np.concatenate([a, b, *mixed])), reduce)
+
+    def _indices(self, first: Tensor, total: Tensor, moments: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """From partial variances (points, d). Where nothing varies they are 0."""
+        varies = moments["_std"] > ROUNDING * moments["_mean"].abs()
+        variance = torch.where(varies, moments["_std"].square(), torch.inf)
+        return {
+            f"_{kind}_{name}": parts[:, index] / variance
+            for kind, parts in (("sobol", first), ("sobol_total", total))
+            for index, name in enumerate(self.layout.random)
+        }
+
+
+def _empirical(nodes: Mapping[str, Tensor], weights: Tensor, quantiles: Sequence[float]) -> Reduction:
+    """Quantiles take the nodes to be equally likely."""
+    return Reduction(nodes, lambda values: _moments(values, weights) | _quantiles(values, quantiles))
+
+
+def _moments(values: Tensor, weights: Tensor) -> dict[str, Tensor]:
+    shifted = values - values[:, :1]  # so that a certain output has a spread of exactly 0
+    mean = shifted @ weights
+    return {"_mean": values[:, 0] + mean, "_std": ((shifted - mean[:, None]) * weights.sqrt()).norm(dim=1)}
+
+
+def _quantiles(draws: Tensor, levels: Sequence[float]) -> dict[str, Tensor]:
+    if not levels:
+        return {}
+    found = draws.quantile(draws.new_tensor(levels), dim=1)
+    return {f"_q{level:g}": values for level, values in zip(levels, found, strict=True)}
