@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from apnn.compiler.analysis.structure import analyse
+from apnn.compiler.checks import check_model, check_system
 from apnn.compiler.defaults import choose_settings
 from apnn.compiler.derivation.system import System, derive
 from apnn.compiler.emission.python import ModuleWriter, assembled
@@ -72,8 +73,11 @@ class Compiled:
 
 def compile_spec(spec: Spec, settings: Sequence[str] = ()) -> Compiled:
     """`spec` is a path, a library name or a mapping; `settings` are like "Kn=0.1"."""
-    system = derive(analyse(read_model(spec, settings)))
-    return Compiled(system, choose_settings(system))
+    model = read_model(spec, settings)
+    remarks = check_model(model)
+    system = derive(analyse(model))
+    chosen = choose_settings(system)
+    return Compiled(system, chosen, (*remarks, *check_system(system, chosen)))
 
 
 def _derivatives(model: Model, exprs: Iterable[Expr]) -> Derivatives:

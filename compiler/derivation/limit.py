@@ -38,6 +38,7 @@ from apnn.compiler.graph import (
 from apnn.compiler.normal_form import Normaliser
 from apnn.compiler.separation import expand_over, join
 
+MOST_FACTORED = 150  # operations; factoring more than that can take long
 STEP = node(Coordinate("δ", Axis.PARAMETER))  # along the remainder, to linearize by
 
 
@@ -185,7 +186,11 @@ class Closure:
 def _collected(expr: Expr) -> Expr:
     """`expr` as products of unknowns, each with its coefficient in lowest terms."""
     terms = expand_over(expr, lambda part: bool(find(Unknown, part)))
-    return join({factor: sympy.factor(value) if value.is_Add else value for factor, value in terms.items()})
+    return join({factor: _lowest_terms(value) for factor, value in terms.items()})
+
+
+def _lowest_terms(value: Expr) -> Expr:
+    return sympy.factor(value) if sympy.count_ops(value) < MOST_FACTORED else value
 
 
 def _tidied(expr: Expr) -> Expr:

@@ -93,7 +93,7 @@ class Quadrature(Op):
 
 
 class Unlowerable(Exception):
-    """An expression that no velocity basis can evaluate."""
+    """An expression that no velocity basis can evaluate. Its arguments are what that is, and what to do instead."""
 
 
 class Lowering:
@@ -127,7 +127,7 @@ class Lowering:
         if isinstance(leaf.op, Coordinate | Frozen) or not isinstance(leaf.op, (*_ATOMS, *_OPERATORS)):
             return False
         if not is_static(leaf) and self._linear(leaf) is None:
-            raise Unlowerable
+            raise Unlowerable(*_obstacle(leaf.op))
         return True
 
     def _leaf(self, leaf: Node) -> Expr:
@@ -198,6 +198,16 @@ class Lowering:
 
 _ATOMS = (Unknown, Gaussian, Named, Projection)
 _OPERATORS = (Boltzmann, Integral, Primed, Trace)
+
+
+def _obstacle(op: Op) -> tuple[str, str]:
+    if isinstance(op, Boltzmann) and not is_static(op.kernel):
+        feature = "a collision kernel in which several variables, or an unbounded one, do not separate from the angle"
+        return f"{feature} and the speed", "write it as a sum of products, such as b0(cos_theta) + z*b1(cos_theta)"
+    if isinstance(op, Boltzmann):
+        return "the Boltzmann operator on a nonlinear function of an unknown", "apply it to the unknown itself"
+    feature = "a kernel in v and v' that is nonlinear, or does not separate from the other coordinates,"
+    return feature, "write it as a sum of terms a(t, x) k(v, v') f'"
 
 
 def _scaled(kind: type[Apply] | type[Moment], operator: Expr, operand: Expr) -> Expr:

@@ -1,0 +1,50 @@
+"""What a spec that reads well must still satisfy. Each check yields diagnostics, so one pass gives them all.
+
+support.py     features that the solvers lack
+values.py      coefficients, data and collision rates, over the whole domain
+kernels.py     Boltzmann kernels, and the assumptions of the convergence theorem
+weights.py     the norm of the loss
+overrides.py   the `network` and `discretization` sections
+sizes.py       what fits in memory
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from apnn.compiler.checks import kernels, overrides, sizes, support, values, weights
+from apnn.compiler.checks.statements import statements
+from apnn.compiler.derivation.system import System
+from apnn.compiler.errors import Diagnostic, SpecError
+from apnn.compiler.model import Model
+from apnn.compiler.settings import Settings
+
+
+def check_model(model: Model) -> list[Diagnostic]:
+    """The checks that analysis relies on. Raises `SpecError`, or gives the warnings and notes."""
+    stated = statements(model)
+    found = [*support.of_model(model), *support.of_statements(model, stated), *overrides.of_model(model)]
+    if support.can_sample(model):
+        found += [*kernels.signs(model), *values.of_statements(model, stated), *weights.sign(model)]
+    return _without_errors(found)
+
+
+def check_system(system: System, settings: Settings) -> list[Diagnostic]:
+    """The checks on what was derived. Raises `SpecError`, or gives the warnings and notes."""
+    return _without_errors(
+        [
+            *support.of_system(system),
+            *values.of_structure(system.structure),
+            *weights.admissibility(system),
+            *kernels.theorem_note(system),
+            *overrides.of_settings(system, settings),
+            *sizes.of_settings(system, settings),
+        ]
+    )
+
+
+def _without_errors(found: Iterable[Diagnostic]) -> list[Diagnostic]:
+    ordered = sorted(dict.fromkeys(found), key=lambda each: (each.place.file, each.place.line, each.place.column))
+    if errors := [each for each in ordered if each.severity == "error"]:
+        raise SpecError(errors)
+    return ordered

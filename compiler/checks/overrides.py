@@ -1,0 +1,104 @@
+"""Whether what the `network` and `discretization` sections ask for suits the problem."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import sympy
+
+from apnn.compiler.derivation.system import System
+from apnn.compiler.errors import Diagnostic
+from apnn.compiler.graph import Boltzmann, Node, find
+from apnn.compiler.language.report import listed, suggest
+from apnn.compiler.model import Model
+from apnn.compiler.settings import AxisBasis, Discretization, Settings
+
+BOLTZMANN_FRAME = ("hermite", 0.0, 2.0, 0.5)
+FEWEST_NODES = 4
+
+
+def of_model(model: Model) -> Iterator[Diagnostic]:
+    """Names that the spec does not have."""
+    velocity = [each.label for each in model.kinetic_coordinates]
+    periodic = list(dict.fromkeys(each.coordinate.label for each in model.boundary if each.kind == "periodic"))
+    for section, key, known, kind in (
+        ("discretization", "axes", velocity, "velocity coordinate"),
+        ("discretization", "even", velocity, "velocity coordinate"),
+        ("discretization", "isotropic", velocity, "velocity coordinate"),
+        ("network", "harmonics", periodic, "periodic coordinate"),
+    ):
+        for name in model.document.get(section, {}).get(key, ()):
+            if name not in known:
+                fix = suggest(name, known) if known else "remove it"
+                yield Diagnostic(model.place(section, key, name), f"`{name}` is not a {kind}", fix)
+
+
+def of_settings(system: System, settings: Settings) -> Iterator[Diagnostic]:
+    model, discretization = system.structure.model, settings.discretization
+    for v in model.kinetic_coordinates:
+        for cause, fix in _axis_faults(system, v, discretization.axes[v.label]):
+            yield Diagnostic(model.place("discretization", "axes", v.label), cause, fix)
+    for key, cause, fix in (*_symmetry_faults(system, discretization), *_degree_faults(system, discretization)):
+        yield Diagnostic(model.place("discretization", key), cause, fix)
+    if settings.network.ansatz == "split" and not system.micro_macro:
+        cause = "no collision term has an equilibrium to split off"
+        yield Diagnostic(model.place("network", "ansatz"), cause, "write `ansatz: unsplit`, or leave it out")
+
+
+def _axis_faults(system: System, v: Node, axis: AxisBasis) -> Iterator[tuple[str, str]]:
+    structure = system.structure
+    lower, upper = structure.model.bounds(v)
+    bounded = math.isfinite(upper - lower)
+    boltzmann = find(Boltzmann, *(each.residual for each in structure.balances))
+    if boltzmann and (axis.basis, axis.center, axis.temperature, axis.damping) != BOLTZMANN_FRAME:
+        yield "the Boltzmann operator needs the Hermite basis of its own Maxwellian", "set only `size` or `degree`"
+    elif axis.basis == "hermite" and (math.isfinite(lower) or math.isfinite(upper)):
+        yield f"a Hermite basis needs the whole line, and `{v.label}` has a bound", "use `legendre` or `half_range`"
+    elif axis.basis != "hermite" and not lower <= axis.range[0] < axis.range[1] <= upper:
+        yield f"the range of the basis must ascend, within that of `{v.label}`", f"keep it in [{lower:g}, {upper:g}]"
+    elif axis.basis != "hermite" and bounded and axis.range != (lower, upper):
+        yield f"the range of the basis leaves out part of that of `{v.label}`", f"write [{lower:g}, {upper:g}]"
+    given = structure.model.document.get("discretization", {}).get("axes", {}).get(v.label, {})
+    if not bounded and axis.basis != "hermite" and axis.range == AxisBasis.range and "range" not in given:
+        yield f"a `{axis.basis}` basis needs the range to which `{v.label}` is cut", "add, say, `range: [-8, 8]`"
+    if axis.basis == "half_range" and axis.range[0] < 0 < axis.range[1] and axis.size % 2:
+        yield f"{axis.size} nodes cannot be shared between the two signs of `{v.label}`", "give an even `size`"
+    if not axis.modal and axis.size < FEWEST_NODES:
+        yield f"{axis.size} nodes cannot hold a function of `{v.label}`", f"give it at least {FEWEST_NODES}"
+
+
+def _symmetry_faults(system: System, discretization: Discretization) -> Iterator[tuple[str, str, str]]:
+    symmetry, axes = system.structure.symmetry, discretization.axes
+    even, pair = [each.label for each in symmetry.even], discretization.isotropic
+    for name in discretization.even:
+        if name not in even:
+            fix = f"it is even in {listed(even)} only" if even else "leave `even` out"
+            yield "even", f"the problem is not even in `{name}`", fix
+        elif axes[name].basis != "hermite" or axes[name].center != 0:
+            yield "even", f"only a Hermite basis about zero can be kept even in `{name}`", "remove it from `even`"
+    if pair and pair != tuple(each.label for each in symmetry.isotropic):
+        yield "isotropic", f"the problem is not isotropic in {listed(pair)}", "leave `isotropic` out"
+    elif pair and (axes[pair[0]] != axes[pair[1]] or not set(pair) <= set(discretization.even)):
+        yield "isotropic", "an isotropic pair needs equal bases, both even", "write `isotropic: []`"
+
+
+def _degree_faults(system: System, discretization: Discretization) -> Iterator[tuple[str, str, str]]:
+    structure = system.structure
+    model = structure.model
+    polynomials = [p for collision in structure.collisions.values() for p in collision.polynomials]
+    for index, v in enumerate(model.velocity.components):
+        # Streaming along an axis raises the degree by one, and that is where the fluxes are.
+        needed = max((int(sympy.degree(p, v)) for p in polynomials), default=0) + (index < len(model.space))
+        axis = discretization.axes[v.label]
+        if axis.modal and (held := min(axis.size - 1, discretization.degree)) < needed:
+            key = "degree" if discretization.degree < needed else "axes"
+            cause = f"degree {held} in `{v.label}` cannot hold the collision invariants and their fluxes"
+            yield key, cause, f"raise it to at least {needed}, which is `size: {needed + 1}`"
+    given = model.document.get("discretization", {})
+    if given.get("random_modes", discretization.random_modes) != discretization.random_modes:
+        cause = f"`random_modes` follows from `uncertainty`, which gives {discretization.random_modes}"
+        yield "random_modes", cause, "remove it, and set `uncertainty.modes`"
+    if discretization.random_nodes < discretization.random_modes:
+        cause = f"{discretization.random_nodes} nodes cannot tell {discretization.random_modes} modes apart"
+        yield "random_nodes", cause, f"raise it to at least {discretization.random_modes}"

@@ -1,0 +1,86 @@
+"""The size of a discretized problem, counted without building it. `docs/derivation.md` states the same limits."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+from apnn.compiler.derivation.system import System
+from apnn.compiler.errors import Diagnostic
+from apnn.compiler.graph import Axis, Integral, axis_of, find
+from apnn.compiler.model import Model
+from apnn.compiler.settings import Discretization, Settings
+
+VELOCITY_FUNCTIONS = 6_000
+VELOCITY_TABLE = 40_000_000  # functions × nodes
+KERNEL_NODES = 5_000
+RANDOM_NODES = 4_096
+HEAD_WEIGHTS = 50_000_000  # features × chaos polynomials × velocity functions
+STEP_VALUES = 100_000_000  # points × random nodes × velocity functions
+
+
+def basis_size(discretization: Discretization) -> int:
+    """`len(discretization.indices())`, without the list."""
+    by_degree = Counter({0: 1})
+    for name, axis in discretization.axes.items():
+        count = 1 if name in discretization.isotropic[1:] else axis.size
+        own = Counter(range(0, count, 2 if name in discretization.even else 1)) if axis.modal else Counter({0: count})
+        grown: Counter[int] = Counter()
+        for degree, functions in by_degree.items():
+            grown.update(
+                {degree + step: functions * n for step, n in own.items() if degree + step <= discretization.degree}
+            )
+        by_degree = grown
+    return by_degree.total()
+
+
+def chaos_size(model: Model, discretization: Discretization) -> tuple[int, int]:
+    """The number of chaos polynomials, and of Gauss nodes."""
+    if model.uncertainty is None or model.uncertainty.method == "sampling":
+        return 1, 1
+    count, modes = len(model.random_variables), discretization.random_modes
+    polynomials = math.comb(modes - 1 + count, count) if model.uncertainty.method == "galerkin" else modes**count
+    return polynomials, discretization.random_nodes**count
+
+
+def of_settings(system: System, settings: Settings) -> Iterator[Diagnostic]:
+    model, discretization = system.structure.model, settings.discretization
+    functions, nodes = basis_size(discretization), discretization.nodes
+    polynomials, random_nodes = chaos_size(model, discretization)
+    velocity_place = model.place("discretization") if "discretization" in model.document else model.place("domain")
+    coarser = "lower `discretization.degree`, or the `size` of an axis under `discretization.axes`"
+    if functions > VELOCITY_FUNCTIONS or functions * nodes > VELOCITY_TABLE:
+        cause = (
+            f"a velocity basis of {functions:,} functions on {nodes:,} nodes is too large: the limits are "
+            f"{VELOCITY_FUNCTIONS:,} functions, and {VELOCITY_TABLE:,} for functions × nodes"
+        )
+        yield Diagnostic(velocity_place, cause, coarser)
+        return
+    for balance in system.structure.balances:
+        if nodes > KERNEL_NODES and any(
+            axis_of(op.over[0]) is Axis.PRIMED for op in find(Integral, balance.residual).values()
+        ):
+            cause = f"a kernel that is no sum of products is not supported yet on over {KERNEL_NODES:,} nodes"
+            yield Diagnostic(balance.place, cause, coarser)
+    demands = {
+        "Gauss nodes": (random_nodes, RANDOM_NODES),
+        "weights in the network's last layer": (settings.network.features * polynomials * functions, HEAD_WEIGHTS),
+        "values in each step": (settings.training.points * random_nodes * functions, STEP_VALUES),
+    }
+    for what, (demand, limit) in demands.items():
+        if demand <= limit:
+            continue
+        excess = f"{_figure(demand)} {what}, and the limit is {limit:,}"
+        if model.uncertainty is not None and random_nodes > 1:
+            basis = f"a {model.uncertainty.method} basis of {_figure(polynomials)} polynomials"
+            cause = f"{basis} is too large: it needs {excess}"
+            yield Diagnostic(model.place("uncertainty", "method"), cause, "use `method: sampling`, or fewer `modes`")
+        else:
+            fix = f"lower `network.features` or `training.points`; or {coarser}"
+            yield Diagnostic(velocity_place, f"the problem is too large: it needs {excess}", fix)
+        return
+
+
+def _figure(count: int) -> str:
+    return f"{count:,}" if count < 10**12 else f"about 10^{round(math.log10(count))}"

@@ -1,0 +1,184 @@
+"""What the language can state and the solvers cannot do yet. Each feature is one function; delete it with the gap."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+from apnn.compiler.checks.statements import Statement, statements
+from apnn.compiler.derivation.system import System
+from apnn.compiler.emission.lower import Lowering, Unlowerable
+from apnn.compiler.errors import Diagnostic, Place
+from apnn.compiler.graph import Axis, Derivative, Integral, Primed, Trace, Unknown, axis_of, find
+from apnn.compiler.model import Model
+
+Gap = tuple[Place, str, str]  # where, which feature, and what to do instead
+
+
+def _inference(model: Model) -> Iterator[Gap]:
+    for name, parameter in model.parameters.items():
+        if parameter.kind == "guess":
+            yield model.place("parameters", name), f"inferring `{name}` from a `guess`", "give it a value or a range"
+    if model.observations is not None:
+        yield model.place("observations"), "fitting `observations`", "remove them, and use `apnn compare` on the table"
+
+
+def _conditions(model: Model) -> Iterator[Gap]:
+    for condition in model.conditions:
+        yield condition.place, "an extra equation under `conditions`", "fix the solution by initial or inflow data"
+
+
+def _closed_steady(model: Model) -> Iterator[Gap]:
+    fed = {each.unknown for each in model.boundary if each.kind == "inflow"}
+    if model.time is None and model.space and any(each.kinetic and each.symbol not in fed for each in model.unknowns):
+        fix = "give `inflow` on a side, or add a time and run to the steady state"
+        yield model.place("boundary"), "a closed steady problem", fix
+
+
+def _no_extent(model: Model) -> Iterator[Gap]:
+    if not model.extent:
+        yield model.place("domain"), "a problem with neither time nor space", "add a time and run to the steady state"
+
+
+def _walls(model: Model) -> Iterator[Gap]:
+    for condition in model.boundary:
+        if condition.kind in ("specular", "diffuse", "maxwell"):
+            yield condition.place, f"a `{condition.kind}` wall", "use `periodic`, `neumann` or `inflow`"
+
+
+def _velocity_domains(model: Model) -> Iterator[Gap]:
+    if model.velocity.kind != "box":
+        fix = "use intervals or `real`; a direction can be written with its angles as the coordinates"
+        yield model.place("domain", "velocity"), f"a {model.velocity.kind} velocity domain", fix
+
+
+def _internal_coordinates(model: Model) -> Iterator[Gap]:
+    if model.internal:
+        yield model.place("domain", "internal"), "an `internal` coordinate", "integrate it out of the equation"
+
+
+def _infinite_extent(model: Model) -> Iterator[Gap]:
+    for interval in model.extent:
+        if math.isinf(interval.upper - interval.lower):
+            name = interval.coordinate.label
+            place = model.place("domain", "time" if interval is model.time else "space", name)
+            yield place, f"an infinite range of `{name}`", "cut it to a finite interval"
+
+
+def _partly_periodic(model: Model) -> Iterator[Gap]:
+    periodic = {each.coordinate for each in model.boundary if each.kind == "periodic"}
+    for each in model.boundary:
+        if each.kind != "periodic" and each.coordinate in periodic:
+            feature = f"an axis, `{each.coordinate.label}`, that is periodic for only some unknowns"
+            yield model.place("boundary", each.coordinate.label), feature, "make it periodic for all, or for none"
+
+
+def _partial_integrals(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
+    for op in find(Integral, statement.expr).values():
+        over = {axis_of(each) for each in op.over}
+        if over & {Axis.TIME, Axis.SPACE}:
+            yield "an integral over space or time", "output the integrand, and integrate the result"
+        elif len(op.over) < len(model.kinetic_coordinates) or {Axis.PRIMED} < over:
+            yield "an integral over part of the velocity coordinates", "integrate over all of them"
+
+
+def _traces(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
+    if find(Trace, statement.expr):
+        yield "`at(…)` on an unknown or an integral", "output the function itself, and evaluate it at that point"
+
+
+def _outer_derivatives(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
+    if find(Derivative, statement.expr) and not find(Trace, statement.expr):
+        yield "a velocity derivative of the Boltzmann operator", "differentiate its operand instead"
+
+
+def _higher_time_derivatives(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
+    for op in find(Unknown, statement.expr).values() if statement.role == "equation" else ():
+        if len(op.derivatives) > 1 and any(axis_of(each) is Axis.TIME for each in op.derivatives):
+            fix = "name the inner derivative as another unknown, with an equation of its own"
+            yield f"a second or mixed time derivative of `{op.label}`", fix
+
+
+def _dense_kernels(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
+    dense = any(axis_of(op.over[0]) is Axis.PRIMED for op in find(Integral, statement.expr).values())
+    if dense and len(model.kinetic_coordinates) > 2:
+        feature = "a kernel in three velocity dimensions that is no sum of products a(v) b(v')"
+        yield feature, "expand it in such products, for instance in powers of dot(v, v')"
+
+
+def _unknowns_in_boundary_data(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
+    if statement.role == "boundary" and find(Primed, statement.expr):
+        yield "a scattering kernel in boundary data", "give the incoming values outright"
+
+
+MODEL_GAPS: tuple[Callable[[Model], Iterator[Gap]], ...] = (
+    _inference,
+    _conditions,
+    _closed_steady,
+    _no_extent,
+    _walls,
+    _velocity_domains,
+    _internal_coordinates,
+    _infinite_extent,
+    _partly_periodic,
+)
+EXPRESSION_GAPS = (
+    _partial_integrals,
+    _traces,
+    _outer_derivatives,
+    _higher_time_derivatives,
+    _dense_kernels,
+    _unknowns_in_boundary_data,
+)
+
+
+def _refusal(place: Place, feature: str, fix: str) -> Diagnostic:
+    return Diagnostic(place, f"{feature} is not supported yet", fix)
+
+
+def can_sample(model: Model) -> bool:
+    """Whether the domain is one that the numerical checks can cover."""
+    return not any([*_velocity_domains(model), *_infinite_extent(model)])
+
+
+def of_model(model: Model) -> list[Diagnostic]:
+    return [_refusal(*gap) for gaps in MODEL_GAPS for gap in gaps(model)]
+
+
+def of_statements(model: Model, stated: Sequence[Statement]) -> list[Diagnostic]:
+    return [_refusal(each.place, *gap) for each in stated for gaps in EXPRESSION_GAPS for gap in gaps(model, each)]
+
+
+def of_system(system: System) -> Iterator[Diagnostic]:
+    yield from _unlowerable(system)
+    yield from _floating_fields(system)
+
+
+def _unlowerable(system: System) -> Iterator[Diagnostic]:
+    model = system.structure.model
+    lower = Lowering(model)
+    stated = [(each.expr, each.place) for each in statements(model)]
+    derived = [(term.residual, model.place("equation")) for group in system.groups for term in group.terms]
+    derived += [(value, model.place("outputs")) for value in system.outputs.values()]
+    derived += [(value, model.place("initial")) for value in system.start.values()]
+    for expr, place in (*stated, *derived):
+        try:
+            lower(expr)
+        except Unlowerable as error:
+            yield _refusal(place, *error.args)
+            return
+
+
+def _floating_fields(system: System) -> Iterator[Diagnostic]:
+    """A warning only: whatever is made of the field's derivatives is right."""
+    structure = system.structure
+    model = structure.model
+    anchored = {each.unknown.label for each in model.boundary if each.kind in ("dirichlet", "robin")}
+    anchored |= {each.unknown.symbol.label for each in structure.balances if each.evolves or each.unknown.kinetic}
+    in_equations = find(Unknown, *(each.residual for each in structure.balances)).values()
+    anchored |= {op.label for op in in_equations if not op.derivatives}
+    floating = {each.symbol.label for each in model.unknowns} - anchored
+    for op in find(Unknown, *system.outputs.values()).values():
+        if op.label in floating and not op.derivatives:
+            cause = f"nothing fixes the constant in `{op.label}`, and giving it zero mean is not supported yet"
+            yield Diagnostic(model.place("unknowns", op.label), cause, "rely on its derivatives alone", "warning")

@@ -1,0 +1,1 @@
+"""The derivation and the summary, for people to read."""
