@@ -146,6 +146,7 @@ class Solution:
         """Draw the solution, with another solution or a CSV table laid over it, and save to `out` if that is given."""
         from apnn.runtime.results.figure import draw
 
+        against = Path(against) if isinstance(against, str) else against
         return draw(self, None if out is None else Path(out), kinds, outputs, at or {}, against)
 
     def save(self, out: str | Path, *, force: bool = False) -> None:
