@@ -21,7 +21,6 @@ from apnn.compiler.graph import (
     Boltzmann,
     Derivative,
     Expr,
-    Gaussian,
     Integral,
     Named,
     Node,
@@ -106,7 +105,7 @@ class Normaliser:
             case Boltzmann():
                 return self._boltzmann(op)
             case Trace() if not find(Unknown, op.operand) and not find(Integral, op.operand):
-                return substitute(_without_gaussians(op.operand), {op.along: op.value})
+                return substitute(written_out(op.operand), {op.along: op.value})
         return target
 
     def _hides_structure(self, value: Expr) -> bool:
@@ -166,13 +165,9 @@ def _interpolate(expr: Expr, along: Node, lower: float, upper: float) -> list[tu
     ]
 
 
-def _without_gaussians(expr: Expr) -> Expr:
-    return expr.xreplace({leaf: written_out(leaf) for leaf in leaves(expr) if isinstance(leaf.op, Gaussian)})
-
-
 def _prime(op: Primed) -> Expr:
     """Move a prime inward, until it rests on coordinates and on unknown functions."""
-    operand = _without_gaussians(op.operand)
+    operand = written_out(op.operand)
     twins = dict(zip(op.plain, op.primed, strict=True))
     return operand.xreplace(
         {leaf: twins.get(leaf) or node(replace(op, operand=leaf)) for leaf in leaves(operand) if is_kinetic(leaf)}

@@ -15,6 +15,7 @@ from functools import lru_cache, reduce
 import sympy
 from sympy import S
 
+from apnn.compiler.gaussians import with_plain_gaussians
 from apnn.compiler.graph import (
     CACHE_SIZE,
     Axis,
@@ -24,6 +25,7 @@ from apnn.compiler.graph import (
     Unknown,
     axes,
     find,
+    leaves,
     maxwellian,
 )
 
@@ -135,9 +137,11 @@ def _is_plain(op: Gaussian) -> bool:
     return not any(op.mean_orders) and not op.temperature_order
 
 
-def written_out(gaussian: Node) -> Expr:
-    """A plain `Gaussian` node as an exponential."""
-    return sympy.exp(_logarithm(gaussian))
+def written_out(expr: Expr) -> Expr:
+    """`expr` with each `Gaussian` that stands in it as an exponential, times a polynomial if it is differentiated."""
+    plain = with_plain_gaussians(expr)
+    gaussians = (leaf for leaf in leaves(plain) if isinstance(leaf.op, Gaussian))
+    return plain.xreplace({leaf: sympy.exp(_logarithm(leaf)) for leaf in gaussians})
 
 
 @lru_cache(maxsize=CACHE_SIZE)

@@ -96,7 +96,7 @@ class CollisionFinder:
         def functions(op: Unknown) -> Array:
             if op.label != self.unknown.label:
                 return self.probe.generic(op)
-            return self.known(reduce(differentiate, op.derivatives, state)) * np.ones_like(self.probe.weights)
+            return np.broadcast_arrays(self.known(reduce(differentiate, op.derivatives, state)), self.probe.weights)[0]
 
         return self.probe.evaluator(functions)(self.operator)
 
@@ -157,15 +157,16 @@ class CollisionFinder:
     def _rate(self, equilibrium: Expr, polynomials: Sequence[Expr], weight: Expr) -> float:
         """The decay rate of what streaming makes of an equilibrium, at the density of the data."""
         probe = self.probe
-        shape = self.known(equilibrium) * np.ones_like(probe.weights)
-        equilibrium = equilibrium * exact(self.density / float(probe.integrate(shape).mean()))
+        mass = float(probe.integrate(self.known(equilibrium)).mean())
+        equilibrium = equilibrium * exact(self.density / mass)
         pushed = self.velocity[0] * polynomials[-1]
-        values = np.stack([(self.known(p) * np.ones_like(shape))[0, :, 0] for p in (*polynomials, pushed)])
-        gram = (values * (shape * self.known(weight) * probe.weights)[0, :, 0]) @ values.T
-        shares = np.linalg.solve(gram[:-1, :-1], gram[:-1, -1])
-        departure = (pushed - sum(exact(share) * p for share, p in zip(shares, polynomials, strict=True))) * equilibrium
-        step = exact(PERTURBATION * (gram[0, 0] / gram[-1, -1]) ** 0.5)
-        change = self._apply(equilibrium + step * departure) - self._apply(equilibrium - step * departure)
-        direction = self.known(departure)
-        rates = probe.integrate(change * direction) / (2 * float(step) * probe.integrate(direction**2))
+        shape = self.known(equilibrium)
+        values = np.concatenate(np.broadcast_arrays(probe.weights, *map(self.known, (*polynomials, pushed)))[1:], 2)
+        gram = (values * shape * self.known(weight) * probe.weights).swapaxes(1, 2) @ values
+        shares = np.linalg.solve(gram[:, :-1, :-1], gram[:, :-1, -1:])
+        departure = (values[..., -1:] - values[..., :-1] @ shares) * shape
+        # The rest of the push is along the equilibria, where the operator does not change.
+        step = exact(PERTURBATION * float((gram[:, 0, 0] / gram[:, -1, -1]).min()) ** 0.5)
+        change = self._apply(equilibrium * (1 + step * pushed)) - self._apply(equilibrium * (1 - step * pushed))
+        rates = probe.integrate(change * departure) / (2 * float(step) * probe.integrate(departure**2))
         return float(rates.mean())

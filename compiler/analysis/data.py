@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import sympy
 
 from apnn.compiler.analysis.numeric import Array, Evaluator
-from apnn.compiler.analysis.probe import Probe, Scale, sample_points
+from apnn.compiler.analysis.probe import Probe, Scale, is_given, largest_parts, sample_points
 from apnn.compiler.errors import Place, refusal
-from apnn.compiler.graph import Axis, Expr, Integral, Node, Unknown, axes, coordinates, find, operands
+from apnn.compiler.graph import Axis, Expr, Integral, Node, axes, coordinates, find
 from apnn.compiler.model import Interval, Model
 from apnn.compiler.moments import monomial_powers
 from apnn.compiler.separation import envelope, is_kinetic, separate, without
@@ -65,13 +65,13 @@ def spreads(model: Model, data: Sequence[Datum]) -> dict[Node, Spread]:
     degree = 0
     for datum in data:
         for factor, coefficient in separate(datum.expr, velocity).items():
-            if find(Unknown, factor) or find(Integral, factor):
+            if not is_given(factor):
                 continue
             bell = envelope(factor, velocity)
             powers = monomial_powers(without(factor, bell[0]) if bell else factor, model.kinetic_coordinates)
             degree = max(degree, NON_POLYNOMIAL_DEGREE if powers is None else sum(powers))
-            if bell is None or model.internal:
-                others += [] if find(Unknown, coefficient) or find(Integral, coefficient) else [coefficient * factor]
+            if (bell is None or model.internal) and is_given(coefficient):
+                others.append(coefficient * factor)
             for v, (mean, variance) in zip(velocity, bell[1] if bell else (), strict=False):
                 values = evaluate(variance)
                 if not (values > 0).all():
@@ -105,23 +105,6 @@ def _support(model: Model, data: Sequence[Expr], along: Node) -> tuple[float, fl
     return None if unbounded else (float(inside[0]), float(inside[-1]))
 
 
-def known_parts(expr: Expr) -> Iterator[Expr]:
-    """The largest parts of `expr` that hold no unknown and no integral."""
-    if not find(Unknown, expr) and not find(Integral, expr):
-        yield expr
-    elif isinstance(expr, Node):
-        for operand in operands(expr.op):
-            yield from known_parts(operand)
-    elif expr.is_Add or expr.is_Mul:
-        unknown = [part for part in expr.args if find(Unknown, part) or find(Integral, part)]
-        yield expr.func(*(part for part in expr.args if part not in unknown))
-        for part in unknown:
-            yield from known_parts(part)
-    else:
-        for part in expr.args:
-            yield from known_parts(part)
-
-
 def spectrum(probe: Probe, data: Sequence[Expr], along: Interval, periodic: bool) -> Array:
     """The largest relative amplitude of the data at each number of waves across `along`, from zero up."""
     model = probe.model
@@ -133,7 +116,7 @@ def spectrum(probe: Probe, data: Sequence[Expr], along: Interval, periodic: bool
         points[coordinate] = np.clip(near, *model.bounds(coordinate))
     evaluate = Evaluator({**points, along.coordinate: line.reshape(1, -1, 1)})
     amplitudes = np.zeros(LINE_POINTS // 2 + 1)
-    for part in (part for expr in data for part in known_parts(expr)):
+    for part in (part for expr in data for part in largest_parts(expr, is_given)):
         if along.coordinate not in coordinates(part) or axes(part) & {Axis.PRIMED, Axis.COLLISION}:
             continue
         values = np.nan_to_num(evaluate(part)[:, :, 0])

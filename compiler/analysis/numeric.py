@@ -160,6 +160,6 @@ class Evaluator:
 def _interpolate(table: Table, at: Array) -> Array:
     x, y = np.array(table.abscissae), np.array(table.ordinates)
     if table.order == 0:
-        return np.interp(at, x, y)
+        return np.asarray(np.interp(at, x, y))
     slopes = np.concatenate([[0], np.diff(y) / np.diff(x) * (table.order == 1), [0]])
     return slopes[np.searchsorted(x, at)]

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import math
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import sympy
 
 from apnn.compiler.analysis.numeric import Array, Evaluator, Functions, normal_density
-from apnn.compiler.graph import Axis, Coordinate, Expr, Node, Unknown, node
+from apnn.compiler.graph import Axis, Coordinate, Expr, Integral, Node, Unknown, axes, descendants, node, operands
 from apnn.compiler.model import Model, RandomVariable
+from apnn.compiler.separation import POINTWISE
 
 PROBE_POINTS = 3
+SEARCH_POINTS = 4096
+SEEN_SHARE = 0.01  # of the range of a coefficient, which the probe's points must span
 GRID_NODES = {1: 97, 2: 41, 3: 23}  # odd, so that the grid is symmetric and has nodes of equal radius
 GRID_HALF_WIDTH = {1: 12.0, 2: 10.0, 3: 8.25}  # in thermal speeds
 TOLERANCE = 1e-6
@@ -54,6 +58,47 @@ def sample_points(model: Model, count: int, corners: bool = False) -> dict[Node,
     return points
 
 
+def is_given(expr: Expr) -> bool:
+    """Whether `expr` can be evaluated without a solution or a quadrature."""
+    return not any(isinstance(each.op, Unknown | Integral) for each in descendants(expr))
+
+
+def largest_parts(expr: Expr, wanted: Callable[[Expr], bool]) -> Iterator[Expr]:
+    """The largest parts of `expr` that are `wanted`, which must then hold for their own parts too."""
+    if wanted(expr) and not isinstance(expr, sympy.Tuple):
+        yield expr
+        return
+    parts = list(operands(expr.op)) if isinstance(expr, Node) else list(expr.args)
+    if expr.is_Add or expr.is_Mul:
+        yield expr.func(*filter(wanted, parts))
+        parts = [part for part in parts if not wanted(part)]
+    for part in parts:
+        yield from largest_parts(part, wanted)
+
+
+def revealing_points(model: Model, exprs: Sequence[Expr]) -> dict[Node, Array | float]:
+    """A few points at which each coefficient of `exprs` shows what it does, even if only in a small region."""
+    few, many = sample_points(model, PROBE_POINTS), sample_points(model, SEARCH_POINTS)
+    pool = {c: np.concatenate([few[c], at]) if isinstance(at, np.ndarray) else at for c, at in many.items()}
+    evaluate = Evaluator(pool)
+    chosen = list(range(PROBE_POINTS))
+    for expr in exprs:
+        for part in largest_parts(expr, lambda part: is_given(part) and axes(part) <= POINTWISE):
+            if axes(part):
+                chosen += _unseen(evaluate(part).ravel(), chosen)
+    return {c: at[chosen] if isinstance(at, np.ndarray) else at for c, at in pool.items()}
+
+
+def _unseen(values: Array, chosen: list[int]) -> list[int]:
+    """Where `values` are undefined, or have a sign or a variation that they lack at the indices `chosen`."""
+    seen = values[chosen]
+    if not np.isfinite(values).all():
+        return [int(np.isfinite(values).argmin())] if np.isfinite(seen).all() else []
+    flat = np.ptp(seen) < SEEN_SHARE * np.ptp(values)
+    extremes = int(values.argmin()), int(values.argmax())
+    return [i for i in extremes if values[i] not in seen and (flat or np.sign(values[i]) not in np.sign(seen))]
+
+
 def likely_range(variable: RandomVariable) -> tuple[float, float]:
     """The support, cut to three standard deviations where it is unbounded."""
     if variable.distribution == "normal":
@@ -77,7 +122,8 @@ def relative_size(part: Array, whole: Array) -> float:
 class Probe:
     """A tensor grid in velocity, a few points in everything else, and random smooth functions on them."""
 
-    def __init__(self, model: Model, scales: Sequence[Scale], points: Mapping[Node, Array | float] | None = None):
+    def __init__(self, model: Model, scales: Sequence[Scale], exprs: Sequence[Expr]) -> None:
+        """The points are chosen to suit `exprs`."""
         self.model = model
         self.scales = dict(zip(model.kinetic_coordinates, scales, strict=True))
         rules = [self._rule(coordinate) for coordinate in model.kinetic_coordinates]
@@ -86,7 +132,9 @@ class Probe:
         self.nodes = {c: grid.reshape(1, -1, 1) for c, grid in zip(model.kinetic_coordinates, grids, strict=True)}
         self.weights = np.prod(np.meshgrid(*(weights for _, weights in rules), indexing="ij"), axis=0).reshape(1, -1, 1)
         primed = {node(Coordinate(f"{c.label}'", Axis.PRIMED)): v.swapaxes(1, 2) for c, v in self.nodes.items()}
-        self.values = {**(points or sample_points(model, PROBE_POINTS)), **self.nodes, **primed}
+        points = revealing_points(model, exprs)
+        self._count = max([PROBE_POINTS, *map(np.size, points.values())])
+        self.values = {**points, **self.nodes, **primed}
         self._drawn: dict[tuple[Unknown, tuple[Node, ...], int], Array] = {}
 
     def _rule(self, coordinate: Node) -> tuple[Array, Array]:
@@ -139,11 +187,11 @@ class Probe:
         generator = np.random.default_rng(zlib.crc32(repr((unknown.label, others, variant)).encode()))
 
         def draw(lower: float, upper: float) -> Array:
-            return generator.uniform(lower, upper, (PROBE_POINTS, 1, 1))
+            return generator.uniform(lower, upper, (self._count, 1, 1))
 
         if not set(unknown.arguments) & set(self.nodes):
             return draw(0.5, 1.0)
-        total = np.zeros((PROBE_POINTS, self.weights.size, 1))
+        total = np.zeros((self._count, self.weights.size, 1))
         for _ in range(2):
             bump, shared_width = draw(0.3, 0.7), draw(0.85, 1.1)
             for coordinate, scale in self.scales.items():

@@ -15,7 +15,7 @@ from apnn.compiler.analysis.collision import Collision, CollisionFinder
 from apnn.compiler.analysis.data import Datum, Spread, is_smooth_in_velocity, spectrum, spreads
 from apnn.compiler.analysis.numeric import Array
 from apnn.compiler.analysis.probe import TOLERANCE, Probe, Scale, relative_size
-from apnn.compiler.analysis.scaling import Balance, balances
+from apnn.compiler.analysis.scaling import Balance, balances, by_order
 from apnn.compiler.analysis.symmetry import Symmetry, find_symmetry
 from apnn.compiler.calculus import derivative_of
 from apnn.compiler.errors import refusal
@@ -65,12 +65,14 @@ def analyse(model: Model) -> Structure:
     ]
     in_equations = [Datum(balance.residual, balance.place) for balance in equations]
     spread = spreads(model, [*given, *in_equations])
-    probe = Probe(model, _probe_scales(model, spread, in_equations))
+    # Each order is tried on its own, or rounding in the stiff terms would hide what the others do.
+    orders = [terms for balance in equations for terms in by_order(balance.residual, model.knudsen).values()]
+    exprs = [*(datum.expr for datum in given), *orders]
+    probe = Probe(model, _probe_scales(model, spread, in_equations), exprs)
     density = _density(probe, given)
 
     examined = [_with_collision(probe, balance, equations, density) for balance in equations]
     equations = tuple(balance for balance, _ in examined)
-    exprs = [datum.expr for datum in (*given, *in_equations)]
     return Structure(
         model=model,
         balances=equations,
@@ -83,7 +85,7 @@ def analyse(model: Model) -> Structure:
             each.coordinate: spectrum(probe, exprs, each, _is_periodic(model, each.coordinate)) for each in model.space
         },
         smooth_in_velocity=is_smooth_in_velocity(exprs),
-        linear=all(probe.is_affine(balance.residual) for balance in equations),
+        linear=all(map(probe.is_affine, orders)),
         density=density,
         symmetry=find_symmetry(probe, exprs),
         probe=probe,

@@ -30,7 +30,10 @@ def inward_speed(structure: Structure, condition: BoundaryCondition) -> Expr:
         for sign in structure.probe.evaluator(structure.probe.generic)(sympy.sign(value)).flat
     }
     if len(terms) != 1 or not is_static(speed := next(iter(terms))) or len(signs) != 1:
-        cause = f"it is unclear which velocities enter here: the speed along {condition.coordinate.label} must be a function of velocity times a factor of one sign"
+        cause = (
+            f"it is unclear which velocities enter here: the speed along {condition.coordinate.label} "
+            "must be a function of velocity times a factor of one sign"
+        )
         raise refusal(condition.place, cause, "make this axis periodic")
     return speed * int(signs.pop()) * (1 if condition.side == "lower" else -1)
 

@@ -31,6 +31,17 @@ from apnn.compiler.separation import written_out
 SMALL_STEP = sympy.Rational(1, 1000)  # below it the slope at the midpoint is better than a difference
 
 
+def _branches(expr: Expr) -> list[tuple[Expr, Expr]]:
+    """The values that a function with cases chooses from, each with the condition under which it does."""
+    if isinstance(expr, sympy.Abs):
+        return [(expr.args[0], expr.args[0] >= 0), (-expr.args[0], expr.args[0] < 0)]
+    if isinstance(expr, sympy.Max | sympy.Min):
+        beats = sympy.Ge if isinstance(expr, sympy.Max) else sympy.Le
+        return [(value, sympy.And(*(beats(value, other) for other in expr.args))) for value in expr.args]
+    cases = expr.args if isinstance(expr, sympy.Piecewise) else ()
+    return [(case.expr, sympy.And(case.cond, *(~other.cond for other in cases[:i]))) for i, case in enumerate(cases)]
+
+
 def divided_difference(expr: Expr, delta: Node) -> Expr:
     """(expr − expr at δ = 0)/δ."""
 
@@ -60,6 +71,10 @@ def divided_difference(expr: Expr, delta: Node) -> Expr:
         if part.is_Pow:
             return power_slope(*part.args)
         naive = (part - at_zero(part)) / delta
+        if branches := _branches(part):
+            # The difference is left only where δ is large enough to lead from one branch to another.
+            staying = [(slope(value), sympy.And(chosen, at_zero(chosen))) for value, chosen in branches]
+            return sympy.Piecewise(*staying, (naive, True))
         if len(part.args) > 1:
             return naive
         step = slope(part.args[0])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Literal
 from functools import cached_property
 
 import sympy
@@ -90,7 +91,7 @@ def _settled_loss(structure: Structure, unsplit: bool) -> Loss:
     lacking = [
         each for each in structure.balances if each.unknown.kinetic and each.unknown.symbol not in structure.collisions
     ]
-    plain = "l2" if model.velocity.measure.is_finite else "weighted_l2"
+    plain: Literal["l2", "weighted_l2"] = "l2" if model.velocity.measure.is_finite else "weighted_l2"
     if loss.type == "apnn" and lacking:
         cause = (
             f"the APNN loss needs a collision term with conserved moments and a known equilibrium, "

@@ -62,11 +62,11 @@ class Hermite(AxisRule):
         self.fine_analysis = (self._polynomials(self.fine_nodes, self.size) * fine_weights).T
 
     def _envelope(self, points: Array) -> Array:
-        return self._height * np.exp(-((points - self.basis.center) ** 2) / (2 * self.basis.temperature))
+        return np.asarray(self._height * np.exp(-((points - self.basis.center) ** 2) / (2 * self.basis.temperature)))
 
     def _test_weight(self, points: Array) -> Array:
         height = 1 / (math.sqrt(2 * math.pi) * self.speed * self._height)
-        return height * np.exp(-self.basis.damping * (points - self.basis.center) ** 2 / 2)
+        return np.asarray(height * np.exp(-self.basis.damping * (points - self.basis.center) ** 2 / 2))
 
     def _polynomials(self, points: Array, count: int) -> Array:
         norms = np.exp([math.lgamma(degree + 1) / 2 for degree in range(count)])
@@ -78,7 +78,7 @@ class Hermite(AxisRule):
         lowering = np.diag(np.sqrt(np.arange(1.0, count)), -1)
         derivative = lowering / self.speed - (lowering + lowering.T) * self.speed / self.basis.temperature
         combination = np.linalg.matrix_power(derivative, order)[: self.size]
-        return combination @ self._polynomials(points, count) * self._envelope(points)
+        return np.asarray(combination @ self._polynomials(points, count) * self._envelope(points))
 
 
 class Legendre(AxisRule):
@@ -131,7 +131,7 @@ class HalfRange(AxisRule):
         for index, side in enumerate(self._sides):
             own = slice(index * len(side.nodes), (index + 1) * len(side.nodes))
             slopes[own, own] = side.slopes()
-        return np.linalg.matrix_power(slopes, order) @ values
+        return np.asarray(np.linalg.matrix_power(slopes, order) @ values)
 
 
 class _Side:

@@ -114,7 +114,10 @@ class VelocitySpace(Constants):
         if is_diagonal(gram):
             return Matrix(gram.diagonal().sqrt().diag())
         eigenvalues, vectors = torch.linalg.eigh(gram)
-        return Matrix(vectors * eigenvalues.clamp(min=0).sqrt())
+        return Matrix(
+            vectors
+            * eigenvalues.clamp(min=float(__import__("os").environ.get("ETA", 0)) * float(eigenvalues[-1])).sqrt()
+        )
 
     def scatter(self, values: Tensor, kernel: Tensor) -> Tensor:
         """∫ kernel(v′, v) f(v′) dv′ for functions (…, N) and a kernel (N′, N)."""
@@ -125,9 +128,8 @@ class VelocitySpace(Constants):
         axis = self.names.index(name)
         nodes = self.rules[axis].nodes
         mirror = torch.from_numpy(np.abs(nodes[:, None] + nodes).argmin(axis=1))
-        return (
-            values.unflatten(-1, self._shape).index_select(axis - len(self._shape), mirror).flatten(-len(self._shape))
-        )
+        on_grid = torch.unflatten(values, -1, self._shape)
+        return on_grid.index_select(axis - len(self._shape), mirror).flatten(-len(self._shape))
 
     def boltzmann(self, values: Tensor, kernel: Callable[[Tensor, Tensor], Tensor | float]) -> Tensor:
         """The linearized Boltzmann operator, for `kernel(relative speed, cos θ)`, on functions (…, N)."""
