@@ -21,18 +21,12 @@ from apnn.runtime.network.trained import TrainedNetwork
 from apnn.runtime.training.curvature import calibrate
 from apnn.runtime.training.objective import FRESH_POSITION, Batch, Objective
 
-
-@contextlib.contextmanager
-def _without_side_effects() -> Iterator[None]:
-    """On import DeepXDE saves its backend in the home folder, prints a banner and makes a GPU torch's default."""
-    device = torch.get_default_device()
-    with mock.patch.dict(os.environ, DDE_BACKEND="pytorch"), contextlib.redirect_stderr(io.StringIO()):
-        yield
-    if torch.get_default_device() != device:
-        torch.set_default_device(None if device.type == "cpu" else device)
-
-
-with _without_side_effects():
+# On import DeepXDE would save its backend in the home folder, print a banner and make a GPU torch's default device.
+with (
+    mock.patch.dict(os.environ, DDE_BACKEND="pytorch"),
+    contextlib.redirect_stderr(io.StringIO()),
+    mock.patch.object(torch, "set_default_device"),
+):
     import deepxde as dde
 
 Points = tuple[NDArray[np.float64], None]  # inputs, and no targets
