@@ -38,7 +38,7 @@ class Problem:
     @property
     def diagnostics(self) -> Sequence[Diagnostic]:
         """The compiler's warnings and notes."""
-        return getattr(self.compiled, "diagnostics", ())
+        return self.compiled.diagnostics
 
     def __str__(self) -> str:
         return self.compiled.summary

@@ -9,10 +9,12 @@ import numpy as np
 
 from apnn.compiler.errors import InputError
 from apnn.runtime.results.domain import Array, Domain, Role, mesh
+from apnn.runtime.results.solution import Solution
 
 Point = Mapping[str, float]
 
 CURVE_POINTS, MAP_POINTS = 161, 61
+FOCUS_POINTS = 9
 MOST_VALUES = 8  # more values of one coordinate make an axis, not a curve each
 MOST_CURVES = 16
 
@@ -23,6 +25,7 @@ class Cut:
 
     free: Mapping[str, Array]
     curves: Sequence[Point]
+    centre: Point
 
     @property
     def axis(self) -> str:
@@ -35,7 +38,7 @@ class Cut:
         """Two axes that broadcast, and the other coordinates, which are those of the last curve."""
         shares = np.linspace(0, 1, MAP_POINTS)
         axes = {name: np.interp(shares, np.linspace(0, 1, len(self.free[name])), self.free[name]) for name in pair}
-        others = {self.axis: _middle(self.free[self.axis]), **self.curves[-1]}
+        others = {self.axis: self.centre[self.axis], **self.curves[-1]}
         return mesh(axes), {name: value for name, value in others.items() if name not in pair}
 
     def label(self, curve: Point) -> str:
@@ -47,9 +50,11 @@ class Cut:
         return {name: value for name, value in self.curves[0].items() if all(c[name] == value for c in self.curves)}
 
 
-def choose_cut(domain: Domain, roles: Sequence[Role], at: Mapping[str, Array], rows: Mapping[str, Array]) -> Cut:
+def choose_cut(
+    domain: Domain, roles: Sequence[Role], at: Mapping[str, Array], rows: Mapping[str, Array], focus: Point
+) -> Cut:
     """Axes are taken in the order of `roles`. Curves run through the values `at`, or else through a table's `rows`
-    if these have few values, or else through the middle at the first, middle and last time."""
+    if these have few values, or else through the `focus` at the first, middle and last time."""
     names = [name for role in roles for name in domain.names(role)]
     names += [name for name in domain.names("random") if name in at]
     free = {
@@ -57,6 +62,7 @@ def choose_cut(domain: Domain, roles: Sequence[Role], at: Mapping[str, Array], r
         for name in names
         if name not in at or len(at[name]) > MOST_VALUES
     }
+    centre = {name: focus[name] if name in focus and name not in at else _middle(free[name]) for name in free}
     curves: list[Point] = [{}]
     for name in (name for name in names if name not in list(free)[:1]):
         tabulated, role = np.unique(rows.get(name, [])), domain[name].role
@@ -65,13 +71,24 @@ def choose_cut(domain: Domain, roles: Sequence[Role], at: Mapping[str, Array], r
         elif 0 < len(tabulated) * len(curves) <= MOST_VALUES:
             values = tabulated.tolist()
         elif role == "time" or (role == "parameter" and len(curves) == 1):
-            values = [free[name][0], _middle(free[name]), free[name][-1]]
+            values = [free[name][0], centre[name], free[name][-1]]
         else:
-            values = [_middle(free[name])]
+            values = [centre[name]]
         curves = [{**curve, name: float(value)} for curve in curves for value in values]
     if len(curves) > MOST_CURVES:
         raise InputError(f"that makes {len(curves)} curves in one panel. Give fewer values with --at")
-    return Cut(free, curves)
+    return Cut(free, curves, centre)
+
+
+def find_focus(solution: Solution, name: str) -> Point:
+    """Where in space an output stands out most at the end. The middle will not do: it is often a node of a wave."""
+    domain = solution.domain
+    space = {each: domain[each].spaced(FOCUS_POINTS) for each in domain.names("space")}
+    others = {each: domain[each].at(0.5) for each in domain.names("parameter")}
+    others |= {each: domain[each].at(1.0) for each in domain.names("time")}
+    values, *_ = solution.evaluate({**others, **mesh(space)}, outputs=[name], samples=2).values()
+    index = np.unravel_index(np.abs(values - values.mean()).argmax(), values.shape)
+    return {each: float(axis[position]) for (each, axis), position in zip(space.items(), index, strict=True)}
 
 
 def describe(point: Point) -> str:

@@ -51,7 +51,7 @@ def draw(
     if not panels:
         raise InputError("there is nothing to draw, since no coordinate is free")
 
-    columns = min(len(panels), len(source.fields) if 2 <= len(source.fields) <= 4 else 3)
+    columns = min(len(panels), 4 if len(source.fields) in (2, 4) else 3)  # an output keeps to its column
     rows = math.ceil(len(panels) / columns)
     with matplotlib.rc_context({"font.size": 9, "axes.titlesize": 10}):
         figure = Figure(figsize=tuple(np.multiply(PANEL_INCHES, (columns, rows + 0.1))), layout="constrained")
@@ -72,4 +72,4 @@ def _title(solution: Solution, against: Solution | Path | None) -> str:
     if against is None:
         return title
     other = printable(against.name) if isinstance(against, Path) else METHODS[against.record.method]
-    return f"{title}\nagainst {other[:LONGEST_TITLE]} (circles)"
+    return f"{title}\nagainst {other[:LONGEST_TITLE]} (circles, where it lies on a curve)"

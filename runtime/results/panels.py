@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 
 from apnn.runtime.results.compare import read_reference
-from apnn.runtime.results.cuts import Cut, Point, choose_cut, describe
+from apnn.runtime.results.cuts import Cut, Point, choose_cut, describe, find_focus
 from apnn.runtime.results.domain import Array
 from apnn.runtime.results.folder import HISTORY_COLUMNS
 from apnn.runtime.results.solution import Solution
@@ -37,7 +37,8 @@ class Panels:
         self.other = against if isinstance(against, Solution) else None
         self.rows, self.readings = read_reference(solution, against) if isinstance(against, Path) else ({}, {})
         self.mean = "_mean" if set(self.domain.names("random")) - at.keys() else ""
-        self.cut = choose_cut(self.domain, ("space", "time", "parameter"), at, self.rows)
+        self.focus = find_focus(solution, self.fields[0]) if self.fields and len(self.domain.names("space")) > 1 else {}
+        self.cut = choose_cut(self.domain, ("space", "time", "parameter"), at, self.rows, self.focus)
 
     def profiles(self) -> Iterator[Panel]:
         if self.cut.free and self.fields:
@@ -51,7 +52,7 @@ class Panels:
             yield from self._maps(self.fields, self.cut, pair, (self.mean, "_std") if self.mean else ("",))
 
     def velocity(self) -> Iterator[Panel]:
-        cut = choose_cut(self.domain, ("velocity", "space", "time", "parameter"), self.at, self.rows)
+        cut = choose_cut(self.domain, ("velocity", "space", "time", "parameter"), self.at, self.rows, self.focus)
         if self.distributions and cut.free:
             yield from self._curves(self.distributions, cut)
         if self.distributions and len(cut.free) > 1:
@@ -139,6 +140,7 @@ class Panels:
 
     def _finish(self, axes: Axes, title: str, where: Point, x: str, y: str | None = None) -> None:
         axes.set(title="\n".join([title, *textwrap.wrap(describe(where), 48, max_lines=2)]), xlabel=x, ylabel=y)
+        axes.locator_params("x", nbins=5)
         if self.domain[x].log:
             axes.set_xscale("log")
         if y is not None and self.domain[y].log:
@@ -148,8 +150,9 @@ class Panels:
 def _draw_loss(history: Mapping[str, Sequence[float]], axes: Axes) -> None:
     terms = [name for name in history if name not in HISTORY_COLUMNS]
     for name in terms:
-        axes.semilogy(history["step"], history[name], label=name, linewidth=1)
+        axes.plot(history["step"], history[name], label=name, linewidth=1)
     if len(terms) > 1:
-        axes.semilogy(history["step"], history["loss"], "k:", label="sum", linewidth=1)
+        axes.plot(history["step"], history["loss"], "k:", label="sum", linewidth=1)
+    axes.set_yscale("log", nonpositive="mask")
     axes.set(xlabel="step", title="loss")
     axes.legend()
