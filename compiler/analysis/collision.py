@@ -73,10 +73,10 @@ class CollisionFinder:
         weight, polynomials = max(conserved.items(), key=lambda entry: len(entry[1]))
         if S.One not in polynomials:
             return None
-        if self.probe.is_affine(self.operator, self.unknown):
-            for profile in dict.fromkeys([*bells, *self._profiles()]):
-                if all(self._vanishes_at(p * profile) for p in polynomials):
-                    return Collision(tuple(polynomials), weight, profile, rate=self._rate(profile, polynomials, weight))
+        for profile in dict.fromkeys([*bells, *self._profiles()]):
+            # The operator need not be linear, as with a rate that depends on the density, so the states have mass.
+            if all(self._vanishes_at((1 + p) * profile) for p in (S.Zero, *polynomials)):
+                return Collision(tuple(polynomials), weight, profile, rate=self._rate(profile, polynomials, weight))
         if weight != 1:
             return None
         for mean, temperature in self._maxwellian_shapes():

@@ -158,13 +158,11 @@ class Probe:
         total: Array = (integrand * self.weights).sum(axis=1, keepdims=True)
         return total
 
-    def is_affine(self, expr: Expr, varied: Node | None = None) -> bool:
-        """Whether `expr` is linear, but for a source, in the unknown `varied` or else in all unknowns together."""
+    def is_affine(self, expr: Expr) -> bool:
+        """Whether `expr` is linear, but for a source, in all unknowns together."""
 
         def mixture(share: float) -> Array:
             def functions(op: Unknown) -> Array:
-                if varied is not None and op.label != varied.label:
-                    return self.generic(op)
                 return (1 - share) * self.generic(op) + 3 * share * self.generic(op, variant=1)
 
             return self.evaluator(functions)(expr)

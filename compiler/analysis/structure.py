@@ -12,6 +12,7 @@ import sympy
 from sympy import S
 
 from apnn.compiler.analysis.collision import Collision, CollisionFinder
+from apnn.compiler.analysis.cutoff import without_cutoff
 from apnn.compiler.analysis.data import Datum, Spread, is_smooth_in_velocity, spectrum, spreads
 from apnn.compiler.analysis.numeric import Array
 from apnn.compiler.analysis.probe import TOLERANCE, Probe, Scale, relative_size
@@ -22,7 +23,7 @@ from apnn.compiler.errors import refusal
 from apnn.compiler.graph import Axis, Boltzmann, Expr, Node, Unknown, axis_of, find, maxwellian
 from apnn.compiler.model import BoundaryCondition, Model
 from apnn.compiler.normal_form import Normaliser
-from apnn.compiler.separation import join, separate
+from apnn.compiler.separation import is_kinetic, join, separate
 
 Regime = Literal["acoustic", "diffusive", "high_field"]
 PROBE_NARROWING = 0.7  # so that the grid resolves a product of two of the equation's Gaussians too
@@ -59,11 +60,15 @@ def analyse(model: Model) -> Structure:
     equations = balances(model, normalise)
     initial = {unknown: normalise(value) for unknown, value in model.initial.items()}
     boundary = tuple(_normalised(condition, normalise) for condition in model.boundary)
-    given = [
-        *(Datum(value, model.place("initial", unknown.label)) for unknown, value in initial.items()),
-        *(Datum(value, condition.place) for condition in boundary for value in _emitted(model, condition)),
+    placed = [
+        *((unknown, Datum(value, model.place("initial", unknown.label))) for unknown, value in initial.items()),
+        *((each.unknown, Datum(value, each.place)) for each in boundary for value in _emitted(model, each)),
     ]
+    given = [datum for _, datum in placed]
     in_equations = [Datum(balance.residual, balance.place) for balance in equations]
+    placed += [(balance.unknown.symbol, datum) for balance, datum in zip(equations, in_equations, strict=True)]
+    if unbounded := without_cutoff(model, [datum for unknown, datum in placed if is_kinetic(unknown)]):
+        return analyse(unbounded)
     spread = spreads(model, [*given, *in_equations])
     # Each order is tried on its own, or rounding in the stiff terms would hide what the others do.
     orders = [terms for balance in equations for terms in by_order(balance.residual, model.knudsen).values()]

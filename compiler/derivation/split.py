@@ -150,7 +150,10 @@ def initial_state(structure: Structure, split: Split, epsilon: Expr) -> tuple[Ma
             what = "density" if field == split.macro[0] else "temperature"
             cause = f"the {what} of these data is not positive everywhere, so they have no Maxwellian"
             raise refusal(model.place("initial", split.unknown.label), cause, "add a small background density")
-    difference = Normaliser(model)(data - put_in(put_in(split.equilibrium, state), structure.initial))
+    # For an unknown that does not evolve, `initial` is only a guess.
+    known = {each.unknown.symbol for each in structure.balances if each.evolves or model.time is None}
+    others = {unknown: value for unknown, value in structure.initial.items() if unknown in known}
+    difference = Normaliser(model)(data - put_in(put_in(split.equilibrium, state), others))
     departure = relative_size(evaluate(difference), evaluate(data))
     if departure < AT_EQUILIBRIUM:
         return state | {split.remainder: S.Zero}, 0.0

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
 from functools import cached_property
+from typing import Literal
 
 import sympy
 from sympy import S
@@ -16,7 +16,7 @@ from apnn.compiler.derivation.micro_macro import Decomposition, MicroMacro
 from apnn.compiler.derivation.split import initial_state
 from apnn.compiler.derivation.terms import Group, TermBuilder
 from apnn.compiler.errors import refusal
-from apnn.compiler.graph import Expr, Node
+from apnn.compiler.graph import Expr, Node, Unknown, find
 from apnn.compiler.layout import Variable
 from apnn.compiler.model import Loss
 from apnn.compiler.moments import exact
@@ -69,7 +69,9 @@ def derive(structure: Structure) -> System:
     decomposition = Decomposition(structure, [] if unsplit else list(structure.collisions), fresh)
     loss = _settled_loss(structure, unsplit)
     variables, start, departure = _variables(structure, decomposition, loss.constraints == "soft")
-    groups, built_in = TermBuilder(structure, decomposition, loss).groups()
+    evolving = {each.unknown.symbol.label for each in structure.balances if each.evolves}
+    free_start = any(each.role == "remainder" and each.unknown in evolving and not each.evolves for each in variables)
+    groups, built_in = TermBuilder(structure, decomposition, loss).groups(free_start)
     normalise = Normaliser(model)
     return System(
         structure=structure,
@@ -133,12 +135,15 @@ def _variables(
         split = system.split
         variables += [Variable(each.label, "field", label, bool(each.is_positive), evolves) for each in split.macro]
         variables += [Variable(each.label, "field", label, evolves=False) for each in system.multipliers]
-        variables.append(Variable(split.remainder.label, "remainder", label, evolves=evolves))
         values = dict(zip(split.macro, split.reference, strict=True))
         values |= dict.fromkeys((*system.multipliers, split.remainder), S.Zero)
         if given:
             state, distance = initial_state(structure, split, balance.epsilon)
             values |= state
             departure = max(departure, distance)
+        # An equilibrium that follows a field without initial data leaves the first remainder to the loss.
+        is_known = not find(Unknown, values[split.remainder])
+        values[split.remainder] = values[split.remainder] if is_known else S.Zero
+        variables.append(Variable(split.remainder.label, "remainder", label, evolves=evolves and is_known))
         start |= {variable.label: value for variable, value in values.items()}
     return tuple(variables), start, departure

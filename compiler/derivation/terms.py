@@ -56,12 +56,16 @@ class TermBuilder:
         self.decomposition = decomposition
         self.loss = loss
 
-    def groups(self) -> tuple[tuple[Group, ...], tuple[Group, ...]]:
-        """The groups of the loss, and those that the network satisfies by construction instead."""
+    def groups(self, free_start: bool) -> tuple[tuple[Group, ...], tuple[Group, ...]]:
+        """The groups of the loss, and those that the network satisfies by construction instead.
+
+        `free_start` says that the network cannot hold all of the initial data.
+        """
         groups = [Group("interior", "interior", tuple(self._interior())), *self._boundaries()]
         if self.model.time is not None:
             groups.insert(1, Group("initial", "initial", tuple(self._initial())))
-        built_in = [g for g in groups if self.loss.constraints == "auto" and g.kind in ("initial", "periodic")]
+        held = ("periodic",) if free_start else ("initial", "periodic")
+        built_in = [group for group in groups if self.loss.constraints == "auto" and group.kind in held]
         enforced = [group for group in groups if group not in built_in and group.terms]
         self._check_names([term.name for group in groups for term in group.terms])
         weighted = [
