@@ -1,4 +1,4 @@
-"""Derivatives of a Maxwellian as a polynomial times the Maxwellian itself."""
+"""Readable forms of a Maxwellian: of its derivatives, and of the number that normalises it."""
 
 from __future__ import annotations
 
@@ -28,3 +28,18 @@ def _plain(target: Node) -> Expr:
             polynomial = polynomial.diff(symbol) + polynomial * logarithm.diff(symbol)
     given = {temperature: op.temperature, **dict(zip(mean, op.mean, strict=True))}
     return polynomial.xreplace(given) * node(replace(op, mean_orders=(0,) * count, temperature_order=0))
+
+
+def powers_of_two_pi(product: Expr) -> list[tuple[Expr, Expr]]:
+    """The (base, exponent) of each factor, with 2^(1/4)/(2 π^(3/4)) as (2π)^(−3/4), which SymPy always pulls apart."""
+    exponent = sympy.S(product.as_powers_dict().get(sympy.pi, 0))
+    if exponent.is_Rational and not exponent.is_Integer:
+        rest = product / (2 * sympy.pi) ** exponent
+        if sympy.count_ops(rest) + 1 < sympy.count_ops(product):
+            return [*_powers(rest), (2 * sympy.pi, exponent)]
+    return _powers(product)
+
+
+def _powers(product: Expr) -> list[tuple[Expr, Expr]]:
+    parts = [part for part in sympy.Mul.make_args(product) if part != 1]
+    return [(part.base, part.exp) if part.is_Pow and part.exp.is_Number else (part, sympy.S.One) for part in parts]

@@ -158,6 +158,7 @@ class Model:
     document: Mapping[str, Any]
     files: Mapping[str, Path]
     places: Mapping[tuple[str | int, ...], Place]
+    definitions: Mapping[str, Expr] = field(default_factory=dict)  # by scalar, as `outputs` are
 
     @property
     def kinetic_coordinates(self) -> tuple[Node, ...]:

@@ -1,10 +1,16 @@
 """The compiler, stage by stage. Each is a function from one frozen record to the next.
 
 read_model        spec → Model: load, merge, parse and check
+check_model       Model → diagnostics: what is not supported, or has no finite or no valid value
 analyse           Model → Structure: collision part, invariants, equilibrium, regime, symmetries
 derive            Structure → System: the micro-macro system and the terms of the loss
 choose_settings   System → Settings: velocity basis, network and optimiser
+check_system      System → diagnostics: signs, weights, overrides and sizes
+
+The rest is worked out when it is first asked for.
+
 ModuleWriter      System → source: lower to a velocity basis, and emit
+derivation        System → Document, which is rendered as Markdown and as LaTeX
 """
 
 from __future__ import annotations
@@ -19,6 +25,10 @@ from apnn.compiler.analysis.structure import analyse
 from apnn.compiler.checks import check_model, check_system
 from apnn.compiler.defaults import choose_settings
 from apnn.compiler.derivation.system import System, derive
+from apnn.compiler.documents import render
+from apnn.compiler.documents.blocks import Document
+from apnn.compiler.documents.derivation import derivation
+from apnn.compiler.documents.summary import plain, summary
 from apnn.compiler.emission.python import ModuleWriter, assembled
 from apnn.compiler.errors import Diagnostic
 from apnn.compiler.graph import Expr, Unknown, coordinates, descendants, find
@@ -49,17 +59,21 @@ class Compiled:
     @cached_property
     def summary(self) -> str:
         """What the compiler found, in a few plain lines."""
-        return self.model.name
+        return summary(self.system, self.settings)
 
     @cached_property
+    def derivation(self) -> Document:
+        return derivation(self.system, self.settings)
+
+    @property
     def markdown(self) -> str:
-        """The derivation."""
-        return ""
+        """The derivation, with dollar mathematics."""
+        return render.markdown(self.derivation)
 
-    @cached_property
+    @property
     def latex(self) -> str:
-        """The derivation, as a whole document."""
-        return ""
+        """The derivation, as a whole document for pdfLaTeX."""
+        return render.latex(self.derivation)
 
     @cached_property
     def layout(self) -> Layout:
@@ -68,7 +82,15 @@ class Compiled:
     @property
     def document(self) -> dict[str, Any]:
         """The spec with every derived default pinned."""
-        return {**self.model.document, **self.settings.document()}
+        document, loss = {**self.model.document, **self.settings.document()}, self.system.loss
+        settled = {key: getattr(loss, key) for key in ("type", "norm", "mode_exponent", "constraints")}
+        if loss.weight is not None and self.model.loss.weight is None:
+            settled["weight"] = plain(loss.weight)
+        document["loss"] = {**document.get("loss", {}), **settled}
+        if self.model.uncertainty is not None and self.model.uncertainty.method != "sampling":
+            modes = self.settings.discretization.random_modes
+            document["uncertainty"] = {**document["uncertainty"], "method": self.model.uncertainty.method, "modes": modes}
+        return document
 
 
 def compile_spec(spec: Spec, settings: Sequence[str] = ()) -> Compiled:

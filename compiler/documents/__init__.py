@@ -1,1 +1,9 @@
-"""The derivation and the summary, for people to read."""
+"""The derivation and the summary, for people to read.
+
+derivation.py   the sections, as blocks: problem.py, asymptotics.py, loss.py
+blocks.py       the document model
+render.py       blocks → Markdown, and blocks → LaTeX
+written.py      the spec's own expressions → mathematics
+formulas.py     derived expressions → mathematics
+summary.py      the same findings in a few plain lines
+"""

@@ -4,133 +4,41 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from functools import lru_cache
 
 import sympy
 
+from apnn.compiler.emission.arrange import width
+from apnn.compiler.emission.constructor import Constructor
 from apnn.compiler.emission.lower import PSI, Apply, AtNodes, Combine, Moment, Project, Quadrature
 from apnn.compiler.emission.printer import TorchPrinter
-from apnn.compiler.emission.text import Namer, literal, quoted, wrap
+from apnn.compiler.emission.text import BODY, literal, quoted, wrap
 from apnn.compiler.graph import (
-    CACHE_SIZE,
-    COS_THETA,
-    RELATIVE_SPEED,
-    Axis,
     Boltzmann,
-    Constant,
     Coordinate,
     Expr,
     Frozen,
     Gaussian,
-    Integral,
     Named,
     Node,
-    Primed,
     Projection,
     Table,
     Trace,
     Unknown,
-    axis_of,
     find,
-    leaves,
     operands,
 )
-from apnn.compiler.model import Model
-from apnn.compiler.separation import KINETIC, is_static, written_out
-
-RESERVED = ("self", "state", "space", "torch", "math", "psi", "lower", "upper", "sample", "gamma", "discretization")
-BODY = 2  # the indentation of a method's statements
-
-
-@lru_cache(maxsize=CACHE_SIZE)
-def is_tensor(expr: Expr) -> bool:
-    """Whether the code for `expr` gives a tensor, and not a float."""
-    if not isinstance(expr, Node):
-        return any(map(is_tensor, leaves(expr)))
-    if isinstance(expr.op, Named | Table):
-        return is_tensor(expr.op.operand)
-    return not isinstance(expr.op, Constant) and not (
-        isinstance(expr.op, Integral) and is_static(expr) and axis_of(expr.op.over[0]) is not Axis.PRIMED
-    )
-
-
-class Setup:
-    """The body of `__init__`: all that is computed once, when the equations are bound to a velocity space."""
-
-    def __init__(self, model: Model, reserved: Iterable[str]) -> None:
-        self.model = model
-        self.lines: list[str] = []
-        self.projections: dict[str, str] = {}  # the attribute for each split unknown
-        self._attributes = Namer(reserved)
-        self._locals = Namer(RESERVED)
-        self._printer = TorchPrinter(self._special, is_tensor)
-
-    def attribute(self, key: Hashable, wish: str, template: str, *exprs: Expr | tuple[Expr, ...]) -> str:
-        """The attribute that holds `template`, filled with the code of fixed expressions. It is set up on first use."""
-        if key not in self._attributes:
-            filling = [f"[{', '.join(map(self.code, e))}]" if isinstance(e, tuple) else self.code(e) for e in exprs]
-            body = template.format(*filling) if exprs else template
-            self.lines += wrap(f"self.{self._attributes.name(key, wish)} = ", body, BODY)
-        return f"self.{self._attributes.name(key, wish)}"
-
-    def code(self, expr: Expr) -> str:
-        return str(self._printer.doprint(expr))
-
-    def shared(self, target: Node) -> str | None:
-        """The code of the nodes that read the same in `__init__` and in every method."""
-        op = target.op
-        if isinstance(op, Constant):
-            return self.attribute(target, op.label, repr(self.model.parameters[op.label].value))
-        if isinstance(op, Integral) and not is_tensor(target):
-            return self.attribute(target, "integral", "float(space.integrate({}))", op.operand)
-        return None
-
-    def table(self, op: Table, argument: str) -> str:
-        data = f"Interpolant({literal(op.abscissae)}, {literal(op.ordinates)})"
-        return f"{self.attribute((op.abscissae, op.ordinates), 'table', data)}({argument}{f', {op.order}' * bool(op.order)})"
-
-    def _special(self, expr: Expr) -> str | None:
-        if not isinstance(expr, Node):
-            return None
-        op = expr.op
-        match op:
-            case Coordinate(axis=Axis.COLLISION):
-                return self._locals.name(expr, op.label)
-            case Coordinate():
-                if expr not in self._locals:
-                    nodes = f"space.nodes({quoted(op.label.rstrip(chr(39)))})"
-                    name = self._locals.name(expr, op.label.replace("'", "_prime"))
-                    self.lines += wrap(f"{name} = ", nodes + "[:, None]" * (op.axis is Axis.PRIMED), BODY)
-                return self._locals.name(expr, op.label)
-            case Unknown():
-                return f"psi({', '.join(quoted(along.label) for along in op.derivatives)})"
-            case Gaussian():
-                return f"({self.code(written_out(expr))})"
-            case Named():
-                return f"({self.code(op.operand)})"
-            case Table():
-                return self.table(op, self.code(op.operand))
-            case Trace():
-                return f"space.reflect({self.code(op.operand)}, {quoted(op.along.label)})"
-            case Boltzmann():
-                arguments = ", ".join(map(self.code, (RELATIVE_SPEED, COS_THETA)))
-                return f"space.boltzmann({self.code(op.operand)}, lambda {arguments}: {self.code(op.kernel)})"
-            case Integral() if axis_of(op.over[0]) is Axis.PRIMED:
-                primed = [leaf for leaf in leaves(op.operand) if isinstance(leaf.op, Primed)]
-                scattered = sympy.Mul(*(find(Primed, leaf)[leaf].operand for leaf in primed))
-                return f"space.scatter({self.code(scattered)}, {self.code(op.operand / sympy.Mul(*primed))})"
-        return self.shared(expr)
+from apnn.compiler.separation import KINETIC
 
 
 class Function:
     """The body of one method, which is given `results` to compute. Their code comes from `code`."""
 
-    def __init__(self, setup: Setup, results: Iterable[Expr]) -> None:
+    def __init__(self, setup: Constructor, results: Iterable[Expr]) -> None:
         self.setup = setup
         self._reads: list[str] = []
         self._steps: list[str] = []
-        self._locals = Namer(RESERVED)
-        self._printer = TorchPrinter(self._special, is_tensor)
+        self._locals = setup.scope()
+        self._printer = TorchPrinter(self._special)
         self._uses: Counter[Expr] = Counter()
         for result in results:
             self._count(result)
@@ -140,11 +48,11 @@ class Function:
         return [*sorted(self._reads), *self._steps]
 
     def code(self, expr: Expr) -> str:
-        return str(self._printer.doprint(expr))
+        return self._printer.code(expr)
 
     def _count(self, expr: Expr) -> None:
         self._uses[expr] += 1
-        if self._uses[expr] == 1:
+        if self._uses[expr] == 1 or _is_reciprocal(expr):
             for part in operands(expr.op) if isinstance(expr, Node) else expr.args:
                 self._count(part)
 
@@ -161,7 +69,7 @@ class Function:
         if expr in self._locals:
             return self._locals.name(expr, "")
         if not isinstance(expr, Node):
-            shared = self._uses[expr] > 1 and isinstance(expr, sympy.Expr) and is_tensor(expr)
+            shared = self._uses[expr] > 1 and isinstance(expr, sympy.Expr) and width(expr) and not _is_reciprocal(expr)
             return self._keep(expr, "part", self._printer.spell(expr)) if shared else None
         op = expr.op
         match op:
@@ -178,7 +86,7 @@ class Function:
             case Gaussian():
                 return self._gaussian(expr, op)
         code, wish = self._operation(expr)
-        return self._keep(expr, wish, code) if self._uses[expr] > 1 and is_tensor(expr) else code
+        return self._keep(expr, wish, code) if self._uses[expr] > 1 and width(expr) else code
 
     def _unknown(self, key: Node, op: Unknown, state: str) -> str:
         along = [each.label for each in op.derivatives]
@@ -192,9 +100,8 @@ class Function:
             self._keep(family, "maxwellian", f"self.space.maxwellian([{mean}], {self.code(op.temperature)})")
         options = [f"mean={literal(op.mean_orders)}"] * any(op.mean_orders)
         options += [f"temperature={op.temperature_order}"] * bool(op.temperature_order)
-        suffix = (
-            "".join(f"_du{axis}" * order for axis, order in enumerate(op.mean_orders)) + "_dT" * op.temperature_order
-        )
+        by_mean = (f"_du{v.label.removeprefix('v')}" * n for v, n in zip(op.velocity, op.mean_orders, strict=True))
+        suffix = "".join(by_mean) + "_dT" * op.temperature_order
         return self._keep(key, f"M{suffix}", f"{self._locals.name(family, '')}({', '.join(options)})")
 
     def _operation(self, target: Node) -> tuple[str, str]:
@@ -224,9 +131,12 @@ class Function:
                 return f"({self.code(op.operand)}).detach()", "frozen"
             case Table():
                 return setup.table(op, self.code(op.operand)), "tabulated"
-        code = setup.shared(target)
-        assert code is not None, f"no code for {op}"
-        return code, "value"
+        return setup.constant(target), "value"
+
+
+def _is_reciprocal(expr: Expr) -> bool:
+    """A division costs no more than the product with a reciprocal that is kept."""
+    return bool(expr.is_Pow and expr.exp.is_Number and expr.exp < 0)
 
 
 def _describe(operator: Expr, prefix: str, otherwise: str) -> str:
@@ -235,6 +145,8 @@ def _describe(operator: Expr, prefix: str, otherwise: str) -> str:
         return "boltzmann"
     powers = {base: power for base, power in operator.as_powers_dict().items() if getattr(base, "label", "") != PSI}
     differentiated = any(op.derivatives for op in find(Unknown, operator).values())
+    if isinstance(operator, Node) and isinstance(operator.op, Unknown) and differentiated and prefix == "times":
+        return "_".join(["d", *(along.label for along in operator.op.derivatives)])
     if differentiated or not all(isinstance(base, Node) and isinstance(base.op, Coordinate) for base in powers):
         return otherwise
     return "_".join([prefix, *(f"{base.label}{power if power != 1 else ''}" for base, power in powers.items())])

@@ -146,8 +146,10 @@ class Lowering:
         profiles, linear, nodal = self._sort(expr)
         total = sympy.Add(*(x if op == self.psi else _scaled(Apply, op, x) for op, x in linear.items()))
         if profiles or (total == 0 and nodal == 0):
-            by_amplitude = collect((amplitude, profile) for profile, amplitude in profiles.items()) or {S.Zero: S.One}
-            total += node(Combine(tuple(by_amplitude.values()), tuple(map(self.pointwise, by_amplitude))))
+            regrouped = _by_amplitude(profiles) or {S.One: S.Zero}
+            sign = -1 if all(profile.could_extract_minus_sign() for profile in regrouped) else 1
+            shapes, amplitudes = tuple(sign * each for each in regrouped), map(self.pointwise, regrouped.values())
+            total += sign * node(Combine(shapes, tuple(amplitudes)))
         return total if nodal == 0 else total + node(Project(self.pointwise(nodal)))
 
     def _moments(self, integrand: Expr) -> Expr:
@@ -198,6 +200,20 @@ class Lowering:
 
 _ATOMS = (Unknown, Gaussian, Named, Projection)
 _OPERATORS = (Boltzmann, Integral, Primed, Trace)
+
+
+def _by_amplitude(profiles: Mapping[Expr, Expr]) -> dict[Expr, Expr]:
+    """Amplitudes by profile, regrouped so that numbers are in the profiles and no amplitude is computed twice."""
+    pairs = ((term, profile) for profile, amplitude in profiles.items() for term in _plain_terms(amplitude))
+    regrouped: dict[Expr, Expr] = defaultdict(lambda: S.Zero)
+    for amplitude, profile in collect(pairs).items():
+        regrouped[profile] += amplitude
+    return dict(regrouped)
+
+
+def _plain_terms(amplitude: Expr) -> list[Expr]:
+    number, rest = split_number(amplitude)
+    return [number * term for term in sympy.Add.make_args(rest)]
 
 
 def _obstacle(op: Op) -> tuple[str, str]:

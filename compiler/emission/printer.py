@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import sympy
-from sympy.printing.precedence import PRECEDENCE, precedence
 from sympy.printing.str import StrPrinter
 
+from apnn.compiler.emission.arrange import WIDE, term_order, width
+from apnn.compiler.emission.text import is_atom
+from apnn.compiler.gaussians import powers_of_two_pi
 from apnn.compiler.graph import Expr, Node
 
 _TORCH = {"Abs": "abs", "ceiling": "ceil"}
@@ -25,12 +27,14 @@ LARGEST_PLAIN_INTEGER = 10**9  # torch cannot take an integer beyond 64 bits
 
 
 class TorchPrinter(StrPrinter):
-    """`special` gives the text of nodes and of shared subexpressions, or None. `is_tensor` tells tensors from floats."""
+    """`special` gives the text of nodes and of shared subexpressions, and None for all else."""
 
-    def __init__(self, special: Callable[[Expr], str | None], is_tensor: Callable[[Expr], bool]) -> None:
+    def __init__(self, special: Callable[[Expr], str | None]) -> None:
         super().__init__({"order": "none"})
         self._special = special
-        self._is_tensor = is_tensor
+
+    def code(self, expr: Expr) -> str:
+        return self._print(expr)
 
     def _print(self, expr: Expr, **options: object) -> str:
         text = self._special(expr) if isinstance(expr, sympy.Basic) else None
@@ -40,41 +44,59 @@ class TorchPrinter(StrPrinter):
         """The text of `expr` itself, even if it is shared."""
         return str(super()._print(expr))
 
-    def parenthesize(self, item: Expr, level: int, strict: bool = False) -> str:
-        text = self._print(item)
-        loose = precedence(item) < level or (not strict and precedence(item) == level)
-        plain = text.replace(".", "").replace("_", "").isalnum()
-        return f"({text})" if loose and not plain else text
+    def _operand(self, expr: Expr) -> str:
+        """The text of a factor, a base or an exponent, in brackets unless it is a name, a call or a plain number."""
+        text = self._print(expr)
+        return text if is_atom(text) else f"({text})"
 
     def _print_Add(self, expr: Expr, order: str | None = None) -> str:
-        terms = sorted(expr.args, key=lambda term: term.as_coeff_Mul()[0].is_negative is True)
-        texts = [self._print(term) for term in terms]
+        terms = sorted(expr.args, key=term_order)
+        first = next((term for term in terms if not term.could_extract_minus_sign()), terms[0])
+        texts = [self._print(term) for term in (first, *(term for term in terms if term is not first))]
         return texts[0] + "".join(f" - {text[1:]}" if text[0] == "-" else f" + {text}" for text in texts[1:])
 
     def _print_Mul(self, expr: Expr) -> str:
         number, rest = expr.as_coeff_Mul()
-        # Floats first, so that they are multiplied out before a tensor is touched.
-        factors = sorted(sympy.Mul.make_args(rest), key=self._is_tensor)
-        below = [1 / f for f in factors if f.is_Pow and f.exp.is_Number and f.exp < 0 and self._special(f) is None]
-        above = [f for f in factors if 1 / f not in below]
-        size = abs(number)
-        if size.is_Rational and size.p == 1 and 1 < size.q < LARGEST_PLAIN_INTEGER:
-            size, below = sympy.S.One, [sympy.Integer(size.q), *below]
-        top = [self._number(size)] * (size != 1 or not above) + [self._factor(f) for f in above]
-        bottom = "*".join(map(self._factor, below))
-        text = "*".join(top) + (f"/({bottom})" if len(below) > 1 else f"/{bottom}" if below else "")
+        # SymPy would multiply a number into a sum.
+        powers = [*powers_of_two_pi(abs(number)), (rest, 1)] if rest.is_Add else powers_of_two_pi(rest * abs(number))
+        powers.sort(key=lambda power: width(power[0]))
+        # What is narrow is multiplied out first, so that a wide tensor is touched once.
+        narrow = [power for power in powers if width(power[0]) < WIDE]
+        wide = [power for power in powers if width(power[0]) == WIDE]
+        text = self._fraction(narrow)
+        if not wide or not narrow or text.startswith("1/"):
+            text = self._fraction(powers)
+        else:
+            text += f"*{self._fraction(wide)}".replace("*1/", "/", all(exponent < 0 for _, exponent in wide))
         return f"-{text}" if number < 0 else text
 
-    def _factor(self, expr: Expr) -> str:
-        return self.parenthesize(expr, PRECEDENCE["Mul"])
+    def _fraction(self, powers: Sequence[tuple[Expr, Expr]]) -> str:
+        above: list[str] = []
+        below: list[str] = []
+        for base, exponent in powers:
+            if not base.is_Rational or exponent != 1:
+                (above if exponent > 0 else below).append(self._power(base, abs(exponent)))
+            elif base.p == 1 and base.q < LARGEST_PLAIN_INTEGER:
+                below.append(str(base.q))
+            else:
+                numerator, *denominator = self._number(base).split("/")
+                above, below = [*above, numerator], [*below, *denominator]
+        top, bottom = "*".join(above) or "1", "*".join(below)
+        return f"{top}/({bottom})" if len(below) > 1 else f"{top}/{bottom}" if below else top
+
+    def _power(self, base: Expr, exponent: Expr) -> str:
+        """A factor with a positive exponent."""
+        if exponent == 1 and not base.is_Pow:
+            return self._operand(base)
+        return self._print(base if exponent == 1 else sympy.Pow(base, exponent, evaluate=False))
 
     def _print_Pow(self, expr: Expr, rational: bool = False) -> str:
         base, exponent = expr.args
         if exponent.is_Number and exponent < 0:
-            return f"1/{self._factor(base**-exponent)}"
+            return f"1/{self._power(base, -exponent)}"
         if exponent == sympy.S.Half:
             return self._call("sqrt", expr, base)
-        return f"{self.parenthesize(base, PRECEDENCE['Pow'])}**{self.parenthesize(exponent, PRECEDENCE['Pow'])}"
+        return f"{self._operand(base)}**{self._operand(exponent)}"
 
     def _number(self, number: Expr) -> str:
         if number.is_Integer and abs(number) < LARGEST_PLAIN_INTEGER:
@@ -91,6 +113,11 @@ class TorchPrinter(StrPrinter):
     def _print_Exp1(self, expr: Expr) -> str:
         return "math.e"
 
+    def _print_NumberSymbol(self, expr: Expr) -> str:
+        return repr(float(expr))
+
+    _print_EulerGamma = _print_Catalan = _print_GoldenRatio = _print_NumberSymbol
+
     def _print_Infinity(self, expr: Expr) -> str:
         return "math.inf"
 
@@ -98,7 +125,7 @@ class TorchPrinter(StrPrinter):
         return "-math.inf"
 
     def _call(self, name: str, whole: Expr, *arguments: Expr) -> str:
-        tensor = self._is_tensor(whole)
+        tensor = width(whole)
         if name in _TEMPLATES:
             return _TEMPLATES[name][not tensor].format(*map(self._print, arguments))
         if not tensor:
@@ -107,9 +134,9 @@ class TorchPrinter(StrPrinter):
 
     def _as_tensor(self, expr: Expr, beside: Expr) -> str:
         """`expr` as a tensor, with the type and the device of a tensor in `beside`."""
-        if self._is_tensor(expr):
+        if width(expr):
             return self._print(expr)
-        like = min((each for each in beside.atoms(Node) if self._is_tensor(each)), key=str)
+        like = min((each for each in beside.atoms(Node) if width(each)), key=str)
         return f"torch.full_like({self._print(like)}, {self._print(expr)})"
 
     def _print_Function(self, expr: Expr) -> str:
@@ -119,8 +146,8 @@ class TorchPrinter(StrPrinter):
 
     def _extreme(self, expr: Expr) -> str:
         name, bound = ("max", "min") if isinstance(expr, sympy.Max) else ("min", "max")
-        first, *others = sorted(expr.args, key=lambda each: not self._is_tensor(each))
-        if not self._is_tensor(first):
+        first, *others = sorted(expr.args, key=lambda each: not width(each))
+        if not width(first):
             return f"{name}({', '.join(map(self._print, expr.args))})"
         text = self._print(first)
         for other in others:
@@ -131,12 +158,12 @@ class TorchPrinter(StrPrinter):
 
     def _print_Piecewise(self, expr: Expr) -> str:
         *pieces, (last, _) = expr.args
-        text = self._as_tensor(last, expr) if self._is_tensor(expr) else self._print(last)
+        text = self._as_tensor(last, expr) if width(expr) else self._print(last)
         for value, condition in reversed(pieces):
-            if self._is_tensor(condition):
+            if width(condition):
                 text = f"torch.where({self._print(condition)}, {self._print(value)}, {text})"
             else:
-                chosen = self._as_tensor(value, expr) if self._is_tensor(expr) else self._print(value)
+                chosen = self._as_tensor(value, expr) if width(expr) else self._print(value)
                 text = f"({chosen} if {self._print(condition)} else {text})"
         return text
 
@@ -144,13 +171,13 @@ class TorchPrinter(StrPrinter):
         return f"{self._print(expr.lhs)} {expr.rel_op} {self._print(expr.rhs)}"
 
     def _print_And(self, expr: Expr) -> str:
-        return " & ".join(f"({self._print(each)})" for each in expr.args)
+        return " & ".join(map(self._operand, expr.args))
 
     def _print_Or(self, expr: Expr) -> str:
-        return " | ".join(f"({self._print(each)})" for each in expr.args)
+        return " | ".join(map(self._operand, expr.args))
 
     def _print_Not(self, expr: Expr) -> str:
-        return f"{'~' if self._is_tensor(expr) else 'not '}({self._print(expr.args[0])})"
+        return f"{'~' if width(expr) else 'not '}{self._operand(expr.args[0])}"
 
     def _print_ITE(self, expr: Expr) -> str:
         return self._print(expr.to_nnf(simplify=False))

@@ -2,56 +2,31 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
+from typing import Any
 
 from apnn.compiler.calculus import differentiate
 from apnn.compiler.derivation.system import System
 from apnn.compiler.derivation.terms import Group, Term
-from apnn.compiler.emission.functions import BODY, Function, Setup
+from apnn.compiler.emission.arrange import gathered, naming_moments
+from apnn.compiler.emission.constructor import Constructor
+from apnn.compiler.emission.functions import Function
 from apnn.compiler.emission.lower import Lowering
-from apnn.compiler.emission.text import INDENT, Namer, literal, quoted, wrap
+from apnn.compiler.emission.preamble import preamble
+from apnn.compiler.emission.text import BODY, INDENT, Namer, literal, quoted, wrap
 from apnn.compiler.graph import Expr, Node, Unknown, find
 from apnn.compiler.separation import is_kinetic, is_static
 from apnn.compiler.settings import Discretization
 
-METHODS = ("residual", "interior", "initial", "start", "assemble", "outputs", "exact", "weighted_residuals", "limit")
-INHERITED = (
-    "space",
-    "projections",
-    "loss",
-    "loss_terms",
-    "weighted_residuals",
-    "forward",
-    "training",
-    "train",
-    "eval",
-    "to",
-    "apply",
-    "parameters",
-    "buffers",
-    "modules",
-    "children",
-    "cpu",
-    "cuda",
-    "double",
-    "half",
-    "ipu",
-    "xpu",
-    "mtia",
-    "bfloat16",
-    "state_dict",
-    "zero_grad",
-    "dump_patches",
-    "T_destination",
-)
-
-HEADER = '''"""A kinetic problem as PyTorch code, compiled by apnn. To change it, edit the spec and compile again.
-
-A method takes a `State`: `state.at["x"]` is a coordinate, and `state("f", "x")` is ∂f/∂x. A function of velocity is a
-tensor (points, random nodes, basis size) of coefficients in `Equations.space`; any other is (points, random nodes, 1).
-"""
-'''
+TENSORS = "dict[str, torch.Tensor]"
+REGION_SUMMARIES = {
+    "interior": "The residuals that training minimises, in the variables of the network.",
+    "initial": "The mismatch with the initial data.",
+    "face": "The mismatch with the boundary condition; of a kinetic unknown, the incoming part counts.",
+    "periodic": "The mismatch between two opposite faces.",
+}
 
 
 class ModuleWriter:
@@ -60,15 +35,16 @@ class ModuleWriter:
         self.model = system.structure.model
         self.discretization = discretization
         self.lower = Lowering(self.model)
-        self.setup = Setup(self.model, (*METHODS, *INHERITED, *(group.name for group in system.groups)))
-        self._methods = Namer(METHODS)
+        self._named = naming_moments(self.model)
+        namer = Namer(())
+        self._regions = {each.name: namer.name(each.name, each.name) for each in (*system.groups, *system.built_in)}
+        self.setup = Constructor(self.model, self._regions.values())
 
     def source(self) -> str:
         self._set_up_projections()
         methods = [
             self._residual(),
-            *map(self._region, self.system.groups),
-            *self._unenforced(),
+            *map(self._region, (*self.system.groups, *self.system.built_in)),
             self._start(),
             self._assemble(),
             self._mapping("outputs", "The outputs of the spec.", self.system.outputs),
@@ -77,41 +53,16 @@ class ModuleWriter:
             self._weighted_residuals(),
         ]
         body = "\n\n".join("\n".join(lines) for lines in [self._constructor(), *methods])
-        return f"{HEADER}\n{self._preamble(body)}\n\n\nclass Equations(CompiledEquations):\n{body}\n"
-
-    def _preamble(self, body: str) -> str:
-        helpers = [
-            "CompiledEquations",
-            *(
-                name
-                for name in ("Interpolant", "gamma")
-                if f"{name}(" in body.replace("math.gamma(", "").replace("polygamma(", "")
-            ),
-        ]
-        axes = ", ".join(
-            f"{quoted(name)}: AxisBasis({', '.join(f'{key}={literal(value)}' for key, value in axis.document().items())})"
-            for name, axis in self.discretization.axes.items()
-        )
-        others = {key: value for key, value in self.discretization.document().items() if key != "axes"}
-        arguments = ", ".join([f"axes={{{axes}}}", *(f"{key}={literal(value)}" for key, value in others.items())])
-        return "\n".join(
-            [
-                *["import math\n"] * ("math." in body),
-                "import torch\n",
-                "from apnn.compiler.settings import AxisBasis, Discretization",
-                f"from apnn.runtime.equations import {', '.join(helpers)}",
-                "from apnn.runtime.state import Sample, State\n",
-                f"NAME = {quoted(self.model.name)}",
-                *wrap("DISCRETIZATION = ", f"Discretization({arguments})", 0),
-            ]
-        )
+        definition = f"class Equations(CompiledEquations):\n{body}\n"
+        return f"{preamble(self.model, self.discretization, self.setup.parameters, definition)}\n\n\n{definition}"
 
     def _constructor(self) -> list[str]:
+        uses_space = any(re.search(r"\bspace\.", line) for line in self.setup.lines)
         return [
             f"{INDENT}def __init__(self, discretization: Discretization = DISCRETIZATION) -> None:",
-            f'{INDENT * BODY}"""Fold the linear velocity algebra into matrices. `psi` stands for the basis functions."""',
+            f'{INDENT * BODY}"""Fold the linear velocity algebra into matrices. `psi` stands for the basis."""',
             f"{INDENT * BODY}super().__init__(discretization)",
-            f"{INDENT * BODY}space = self.space",
+            *[f"{INDENT * BODY}space = self.space"] * uses_space,
             *self.setup.lines,
         ]
 
@@ -128,12 +79,17 @@ class ModuleWriter:
         self, name: str, summary: str, results: Mapping[str, Expr], arguments: str = "state: State"
     ) -> list[str]:
         """A method that returns lowered `results` by name."""
-        function = Function(self.setup, results.values())
-        entries = ", ".join(f"{quoted(key)}: {function.code(value)}" for key, value in results.items())
-        return _definition(name, arguments, "dict[str, torch.Tensor]", summary, function.lines, f"{{{entries}}}")
+        return _definition(name, arguments, TENSORS, summary, *self._statements(results))
+
+    def _statements(self, results: Mapping[Any, Expr]) -> tuple[list[str], str]:
+        """The lines that compute lowered `results`, and the mapping that holds them."""
+        values = {key: gathered(value) for key, value in results.items()}
+        function = Function(self.setup, values.values())
+        entries = ", ".join(f"{literal(key)}: {function.code(value)}" for key, value in values.items())
+        return function.lines, f"{{{entries}}}"
 
     def _mapping(self, name: str, summary: str, values: Mapping[str, Expr]) -> list[str]:
-        return self._method(name, summary, {key: self.lower(value) for key, value in values.items()})
+        return self._method(name, summary, {key: self.lower(self._named(value)) for key, value in values.items()})
 
     def _residual(self) -> list[str]:
         residuals = {each.unknown.symbol.label: each.residual for each in self.system.structure.balances}
@@ -147,27 +103,16 @@ class ModuleWriter:
             yield self._mapping("limit", summary, self.system.limit.residuals)
 
     def _region(self, group: Group) -> list[str]:
-        summaries = {
-            "interior": "The residuals that training minimises, in the variables of the network.",
-            "initial": "The mismatch with the initial data.",
-            "face": "The mismatch with the boundary condition; of a kinetic unknown, the incoming part counts.",
-            "periodic": "The mismatch between two opposite faces.",
-        }
         results = {term.name: self._lowered(term) for term in group.terms if not term.gradient}
         arguments = "lower: State, upper: State" if group.kind == "periodic" else "state: State"
-        return self._method(self._name(group), summaries[group.kind], results, arguments)
-
-    def _unenforced(self) -> Iterable[list[str]]:
-        return map(self._region, self.system.built_in)
-
-    def _name(self, group: Group) -> str:
-        return group.name if group.name in METHODS else self._methods.name(group.name, group.name)
+        return self._method(self._regions[group.name], REGION_SUMMARIES[group.kind], results, arguments)
 
     def _lowered(self, term: Term) -> Expr:
         """A residual; one whose weight varies from point to point comes weighted, at the velocity nodes."""
+        residual = self._named(term.residual)
         if is_static(term.weight):
-            return self.lower(term.residual)
-        values = self.lower.at_nodes(term.residual) if is_kinetic(term.residual) else self.lower(term.residual)
+            return self.lower(residual)
+        values = self.lower.at_nodes(residual) if is_kinetic(residual) else self.lower(residual)
         return self.lower.pointwise(term.weight) * values
 
     def _start(self) -> list[str]:
@@ -176,37 +121,24 @@ class ModuleWriter:
         return self._method("start", "The initial data of the network's variables, or else a first guess.", values)
 
     def _assemble(self) -> list[str]:
-        values = {key: self.lower(value) for key, value in assembled(self.system).items()}
-        function = Function(self.setup, values.values())
-        entries = ", ".join(f"{literal(key)}: {function.code(value)}" for key, value in values.items())
+        lines, values = self._statements({key: self.lower(value) for key, value in assembled(self.system).items()})
         summary = "The state with the spec's own unknowns added: equilibrium plus scaled remainder."
-        return _definition(
-            "assemble", "state: State", "State", summary, function.lines, f"state.extended({{{entries}}})"
-        )
+        return _definition("assemble", "state: State", "State", summary, lines, f"state.extended({values})")
 
     def _weighted_residuals(self) -> list[str]:
         lines, entries = [], []
         for group in self.system.groups:
-            name = self._name(group)
-            region = f"sample[{quoted(group.name)}]"
+            name, region = self._regions[group.name], f"sample[{quoted(group.name)}]"
             states = [f"{region}.states[{index}]" for index in range(1 + (group.kind == "periodic"))]
             given = states if group.kind == "interior" else [f"self.assemble({state})" for state in states]
             lines += wrap(f"{name} = ", f"self.{name}({', '.join(given)})", BODY)
             for term in group.terms:
                 key = term.name.removesuffix("_dv") if term.gradient else term.name
-                multiplier = f"{term.multiplier}**0.5*" * (term.multiplier != 1)
-                entries.append(
-                    f"{quoted(term.name)}: {multiplier}{region}.weigh({self._measured(term, f'{name}[{quoted(key)}]')})"
-                )
+                multiplier = f"math.sqrt({term.multiplier})*" * (term.multiplier != 1)
+                measured = self._measured(term, f"{name}[{quoted(key)}]")
+                entries.append(f"{quoted(term.name)}: {multiplier}{region}.weigh({measured})")
         summary = "Each term of the loss is the sum of the squares of its entry here."
-        return _definition(
-            "weighted_residuals",
-            "sample: Sample",
-            "dict[str, torch.Tensor]",
-            summary,
-            lines,
-            f"{{{', '.join(entries)}}}",
-        )
+        return _definition("weighted_residuals", "sample: Sample", TENSORS, summary, lines, f"{{{', '.join(entries)}}}")
 
     def _measured(self, term: Term, residual: str) -> str:
         """Code for the entries whose squares add up to the term's integral over velocity."""

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
-import builtins
-import json
 import keyword
+import re
 import unicodedata
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 WIDTH = 110
 INDENT = "    "
+BODY = 2  # the indentation of a method's statements
+_AMBIGUOUS = ("l", "I", "O")  # linters refuse these
+_BUILTINS = ("dict", "float", "max", "min", "str", "super")  # those that emitted code uses
+_LOOSER = (" if ", " < ", " <= ", " > ", " >= ", " == ", " != ")
+_KEYWORD = re.compile(r"\w+=(?!=)")
 
 
 def quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=not text.isprintable())
+    escaped = (
+        letter.encode("unicode_escape").decode() if letter == "\\" or not letter.isprintable() else letter
+        for letter in text
+    )
+    return '"' + "".join(escaped).replace('"', '\\"') + '"'
 
 
 def literal(value: object) -> str:
@@ -31,7 +39,7 @@ class Namer:
     """Gives each thing its own identifier, as close to the wished-for one as it can."""
 
     def __init__(self, reserved: Iterable[str]) -> None:
-        self._taken = {*reserved, *dir(builtins), *keyword.kwlist}
+        self._taken = {*reserved, *_BUILTINS, *keyword.kwlist, *_AMBIGUOUS}
         self._names: dict[Hashable, str] = {}
 
     def __contains__(self, key: Hashable) -> bool:
@@ -51,37 +59,58 @@ class Namer:
         return self._names[key]
 
 
+def is_atom(text: str) -> bool:
+    """Whether code needs no brackets next to any operator."""
+    return not any(depth == 0 and text[position] in " +-*/~" for position, depth in _depths(text))
+
+
 def wrap(head: str, body: str, depth: int, tail: str = "") -> list[str]:
     """The lines of `head + body + tail`, where `body` is an expression, broken at its loosest joints."""
     indent = INDENT * depth
     if len(indent + head + body + tail) <= WIDTH:
         return [indent + head + body + tail]
-    terms = _split(body, (" + ", " - "))
-    if len(terms) > 1:
-        lines = [line for term in terms for line in _wrap_signed(term.strip(), depth + 1)]
-        return [f"{indent}{head}(", *lines, f"{indent}){tail}"]
-    groups = [(end - start, start, end) for start, end in _brackets(body)]
-    if not groups or max(groups)[0] < WIDTH // 4:
-        return [indent + head + body + tail]
-    _, start, end = max(groups)
-    items = [item.lstrip(", ") for item in _split(body[start + 1 : end], (", ",))]
-    comma = "," if len(items) > 1 or body[start] != "(" else ""
-    lines = [line for item in items for line in _wrap_item(item, depth + 1, comma)]
-    return [indent + head + body[: start + 1], *lines, indent + body[end:] + tail]
+    length, start, end = max(((end - start, start, end) for start, end in _brackets(body)), default=(0, 0, 0))
+    around = max(len(indent + head) + start + 1, len(indent + body[end:] + tail))
+    if len(_terms(body)) == 1 and length > 1 and around <= WIDTH and (length > WIDTH // 4 or is_atom(body)):
+        items = [item.removeprefix(", ") for item in _split(body[start + 1 : end], (", ",))]
+        comma = "," if len(items) > 1 or body[start] == "{" else ""
+        lines = [line for item in items for line in _wrap_item(item, depth + 1, comma)]
+        return [indent + head + body[: start + 1], *lines, indent + body[end:] + tail]
+    if len(pieces := _pieces(body)) > 1:
+        return [f"{indent}{head}(", *_wrap_pieces(pieces, depth + 1), f"{indent}){tail}"]
+    return [indent + head + body + tail]
 
 
-def _wrap_signed(term: str, depth: int) -> list[str]:
-    return wrap(term[:2], term[2:], depth) if term[:2] in ("+ ", "- ") else wrap("", term, depth)
+def _terms(body: str) -> list[str]:
+    """The terms of a sum. A comparison or a conditional is left whole, since it binds more loosely."""
+    return [body] if len(_split(body, _LOOSER)) > 1 else _split(body, (" + ", " - "))
+
+
+def _pieces(body: str) -> list[str]:
+    """The terms of a sum, or else the factors of a product, each with the sign before it."""
+    if len(terms := _terms(body)) > 1 or len(_split(body, (" ",))) > 1:
+        return terms
+    signs = (at for at, depth in _depths(body) if depth == 0 and body[at] in "*/")
+    return _cut(body, [at for at in signs if "**" not in body[at - 1 : at + 2]])
+
+
+def _wrap_pieces(pieces: Sequence[str], depth: int) -> list[str]:
+    lines = wrap("", pieces[0], depth)
+    for piece in map(str.strip, pieces[1:]):
+        lines += wrap(f"{piece[0]} ", piece[1:].lstrip(), depth)
+    return lines
 
 
 def _wrap_item(item: str, depth: int, comma: str) -> list[str]:
+    """An argument, or an entry of a list or a mapping."""
     key, *value = _split(item, (": ",))
     if value:
         return wrap(f"{key}: ", "".join(value)[2:], depth, comma)
-    terms = _split(item, (" + ", " - "))
-    if comma or len(INDENT * depth + item) <= WIDTH or len(terms) == 1:
-        return wrap("", item, depth, comma)
-    return [line for term in terms for line in _wrap_signed(term.strip(), depth)]
+    if named := _KEYWORD.match(item):
+        return wrap(named[0], item[named.end() :], depth, comma)
+    terms = _terms(item)
+    fits = len(INDENT * depth + item) <= WIDTH
+    return wrap("", item, depth, comma) if comma or fits or len(terms) == 1 else _wrap_pieces(terms, depth)
 
 
 def _depths(text: str) -> Iterator[tuple[int, int]]:
@@ -98,7 +127,10 @@ def _depths(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _split(text: str, joints: tuple[str, ...]) -> list[str]:
-    cuts = [position for position, depth in _depths(text) if depth == 0 and text.startswith(joints, position)]
+    return _cut(text, [at for at, depth in _depths(text) if depth == 0 and text.startswith(joints, at)])
+
+
+def _cut(text: str, cuts: Sequence[int]) -> list[str]:
     return [text[start:end] for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True)]
 
 

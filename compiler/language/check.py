@@ -22,6 +22,7 @@ from apnn.compiler.language.report import Report, Reported, attempt, every
 from apnn.compiler.language.scope import Scope
 from apnn.compiler.language.tree import Item
 from apnn.compiler.language.uncertainty import declare_variables, read_uncertainty
+from apnn.compiler.language.values import labelled
 from apnn.compiler.model import Model
 
 BUILTINS = {each.name: each for module in (pointwise, algebra, differential, integrals) for each in module.BUILTINS}
@@ -86,4 +87,7 @@ def build_model(root: Item, report: Report) -> Model:
         document=root.plain(scope.attachments.rewritten()),
         files=scope.attachments.files,
         places={path: item.place for path, item in root.walk()},
+        definitions={
+            label: expr for name in scope.named("definition") for label, expr in labelled(name, scope.value(name))
+        },
     )

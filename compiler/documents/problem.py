@@ -1,0 +1,103 @@
+"""The first section of the derivation: the problem as the spec states it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from apnn.compiler.documents.blocks import Block, Heading, Items, Paragraph, line, say, show
+from apnn.compiler.documents.formulas import Formulas
+from apnn.compiler.documents.symbols import number, symbol
+from apnn.compiler.documents.written import Written
+from apnn.compiler.graph import Boltzmann, Gaussian, find
+from apnn.compiler.model import Interval, Model, RandomVariable
+from apnn.compiler.normal_form import Normaliser
+
+MOST_VARIABLES_SHOWN = 4
+MAXWELLIAN = r"\mathcal{M}(\rho, u, T) = \rho\, (2 \pi T)^{-d/2} \exp\left(-\frac{|v - u|^2}{2 T}\right)"
+BOLTZMANN = (
+    r"\mathcal{L}_B(h) = \sqrt{\mu} \iint B\, \mu_* \left(\frac{h'_*}{\sqrt{\mu'_*}} + \frac{h'}{\sqrt{\mu'}}"
+    r" - \frac{h_*}{\sqrt{\mu_*}} - \frac{h}{\sqrt{\mu}}\right) \mathrm{d}v_*\, \mathrm{d}\sigma"
+)
+
+
+def problem(model: Model) -> Iterator[Block]:
+    written, document = Written(model), model.document
+    if model.description:
+        yield Paragraph((model.description,))
+    yield Heading("The problem")
+    intervals = (*model.extent, *model.velocity.intervals)
+    equations = document["equation"] if isinstance(document["equation"], list) else [document["equation"]]
+    yield say(f"For {', '.join(f'${_membership(model, each)}$' for each in intervals)},")
+    yield show(*map(written, equations))
+    if definitions := document.get("definitions"):
+        yield say("where")
+        yield show(*(f"{written(name)} = {written(value)}" for name, value in definitions.items()))
+    yield from _notation(model)
+    if given := [*_parameters(model, written), *_random_variables(model)]:
+        yield say(f"Here {'; '.join(given)}.")
+    if initial := document.get("initial"):
+        yield say("The initial data are" if model.time else "The starting guess is")
+        yield show(*(f"{symbol(name)} = {written(value)}" for name, value in initial.items()))
+    if model.boundary:
+        yield say("The boundary conditions are:")
+        yield Items(tuple(map(line, dict.fromkeys(_boundary(model)))))
+
+
+def _membership(model: Model, interval: Interval) -> str:
+    name = interval.coordinate.label
+    if math.isinf(interval.lower) and math.isinf(interval.upper):
+        return rf"{symbol(name)} \in \mathbb{{R}}"
+    stated = next(section[name] for section in model.document["domain"].values() if name in section)
+    return rf"{symbol(name)} \in [{', '.join(map(Written(model), stated))}]"
+
+
+def _notation(model: Model) -> Iterator[Block]:
+    stated = [*(side for each in model.equations for side in (each.left, each.right)), *model.initial.values()]
+    if find(Gaussian, *stated) or find(Boltzmann, *stated):
+        yield say(f"The Maxwellian in $d = {len(model.velocity.components)}$ dimensions is ${MAXWELLIAN}$.")
+    if find(Boltzmann, *stated):
+        yield say(r"With $\mu = \mathcal{M}(1, 0, 1)$, the linearized Boltzmann operator of the kernel $B$ is")
+        yield show(BOLTZMANN)
+
+
+def _parameters(model: Model, written: Written) -> Iterator[str]:
+    for name, value in model.document.get("parameters", {}).items():
+        if isinstance(value, dict):
+            yield rf"${symbol(name)} \in [{', '.join(map(written, value['range']))}]$ is an input of the network"
+        else:
+            yield f"${symbol(name)} = {written(value)}$"
+
+
+def _random_variables(model: Model) -> Iterator[str]:
+    by_law: dict[str, list[str]] = {}
+    for variable in model.random_variables:
+        by_law.setdefault(_law(variable), []).append(symbol(variable.symbol.label))
+    for law, names in by_law.items():
+        shown = names if len(names) <= MOST_VARIABLES_SHOWN else [names[0], r"\ldots", names[-1]]
+        yield f"${', '.join(shown)}$ {'is random,' if len(names) == 1 else 'are independent and'} {law}"
+
+
+def _law(variable: RandomVariable) -> str:
+    shape = f"$({', '.join(map(number, variable.shape))})$" * bool(variable.shape)
+    support = f" on $[{', '.join(map(number, variable.range))}]$" * (variable.distribution in ("uniform", "beta"))
+    return f"{variable.distribution}{shape}{support}"
+
+
+def _boundary(model: Model) -> Iterator[str]:
+    formulas, normalise = Formulas(model), Normaliser(model)
+    kinetic = {each.symbol for each in model.unknowns if each.kinetic}
+    for each in model.boundary:
+        along, unknown = symbol(each.coordinate.label), symbol(each.unknown.label)
+        if each.kind == "periodic":
+            yield f"periodic in ${along}$"
+            continue
+        data = {key: formulas(normalise(value)) for key, value in each.data.items()}
+        slope = rf"\partial_n {unknown}"
+        left = slope if each.kind == "neumann" else unknown
+        if each.kind == "robin":
+            left = rf"{formulas.operand(each.data['a'])}\, {unknown} + {formulas.operand(each.data['b'])}\, {slope}"
+        face = number(model.bounds(each.coordinate)[each.side == "upper"])
+        yield f"${left} = {data['value']}$ at ${along} = {face}$" + ", for incoming velocities" * (
+            each.unknown in kinetic
+        )
