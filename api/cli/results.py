@@ -40,7 +40,7 @@ def evaluate(
     axes: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[AXIS]...",
+            metavar="AXIS",
             help="With --grid: t=0.1, t=0,0.05,0.1, x=0:1:101, x=::101, or the number of points on every other axis.",
         ),
     ] = None,

@@ -58,7 +58,7 @@ def compile_(
 
 
 def validate(
-    spec: Annotated[list[str], typer.Argument(metavar="SPEC...", help="YAML files, or names from `apnn list`.")],
+    spec: Annotated[list[str], typer.Argument(metavar="SPEC", help="YAML files, or names from `apnn list`.")],
     set: Set = None,
     as_json: Json = False,
 ) -> None:

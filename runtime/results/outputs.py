@@ -13,25 +13,36 @@ from apnn.runtime.equations import CompiledEquations
 from apnn.runtime.results.statistics import Reduction
 from apnn.runtime.state import Coordinates, State
 
-CHUNK_ROWS = 4096  # points × random nodes; more would leave the processor's cache
-CHUNK_NUMBERS = 2**23  # rows × velocity nodes
+CHUNK_POINTS = 512  # more would leave the processor's cache
+CHUNK_NUMBERS = 2**23  # points × random nodes × velocity nodes
+HEAP_BYTES = 31 * 2**20
 
 
 class Outputs:
     def __init__(self, layout: Layout, equations: CompiledEquations, approximation: Approximation) -> None:
         self.layout, self.equations, self.approximation = layout, equations, approximation
-        self.rows = max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // layout.settings.discretization.nodes))
+        self.rows = max(1, CHUNK_NUMBERS // layout.settings.discretization.nodes)
+        if layout.uncertainty is None or layout.uncertainty.method == "sampling":
+            self.rows = min(self.rows, CHUNK_POINTS)  # each sample is a point of its own
+        # Once a block this large has been freed, glibc reuses the memory of a chunk, and does not map it anew each time.
+        torch.empty(HEAP_BYTES, dtype=torch.uint8, device="cpu")
 
     def columns(self, points: Coordinates, outputs: Sequence[Output], reduction: Reduction) -> dict[str, Tensor]:
         """Columns (n,) at the `points`, which hold every input as (n,), and every velocity if an output is kinetic."""
         count = max((len(values) for values in points.values()), default=1)
         nodes = max((z.shape[1] for z in reduction.nodes.values()), default=1)
-        step = max(1, self.rows // nodes)
+        step = min(CHUNK_POINTS, max(1, self.rows // nodes))
         columns: dict[str, Tensor] = {}
         for start in range(0, count, step):
             chunk = {name: values[start : start + step] for name, values in points.items()}
-            for name, values in self._values(chunk, outputs, reduction.nodes).items():
-                for suffix, part in reduction.reduce(values.expand(min(step, count - start), nodes)).items():
+            pieces = [
+                self._values(
+                    chunk, outputs, {name: z[:, first : first + self.rows] for name, z in reduction.nodes.items()}
+                )
+                for first in range(0, nodes, self.rows)
+            ]
+            for name in pieces[0]:
+                for suffix, part in reduction.reduce(torch.cat([piece[name] for piece in pieces], dim=1)).items():
                     # Small parts kept between large temporaries would fragment the heap.
                     if not start:
                         columns[name + suffix] = part.new_empty(count)
@@ -58,14 +69,15 @@ class Outputs:
         return self.approximation.state({**at, **nodes}, self.layout.output_derivatives)
 
     def _values(self, points: Coordinates, outputs: Sequence[Output], nodes: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """Each broadcasts to (points, Z)."""
+        """Each is (points, Z)."""
         found = self.equations.outputs(self._state(points, nodes))
         values = {each.name: _tensor(found[each.name]) for each in outputs}
         if kinetic := [each.name for each in outputs if each.kinetic]:
             space = self.equations.space
             functions = space.functions_at([points[name].numpy() for name in space.names]).T[:, :, None]
             values |= {name: values[name] @ functions for name in kinetic}
-        return {name: each[..., 0] for name, each in values.items()}
+        shape = max(map(len, points.values()), default=1), max((z.shape[1] for z in nodes.values()), default=1)
+        return {name: each[..., 0].expand(shape) for name, each in values.items()}
 
 
 def _tensor(value: Tensor | float) -> Tensor:

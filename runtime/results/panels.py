@@ -139,7 +139,7 @@ class Panels:
         return (partial(draw, name + suffix) for suffix in suffixes for name in names)
 
     def _finish(self, axes: Axes, title: str, where: Point, x: str, y: str | None = None) -> None:
-        axes.set(title="\n".join([title, *textwrap.wrap(describe(where), 48, max_lines=2)]), xlabel=x, ylabel=y)
+        axes.set(title="\n".join([title, *textwrap.wrap(describe(where), 40, max_lines=2)]), xlabel=x, ylabel=y)
         axes.locator_params("x", nbins=5)
         if self.domain[x].log:
             axes.set_xscale("log")
