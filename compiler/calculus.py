@@ -93,8 +93,6 @@ def _differentiate_node(target: Node, along: Node) -> Expr:
             operand, kernel = differentiate(op.operand, along), differentiate(op.kernel, along)
             by_operand = S.Zero if operand == 0 else node(replace(op, operand=operand))
             return by_operand + (S.Zero if kernel == 0 else node(replace(op, kernel=kernel)))
-        case Primed() if along in op.primed:
-            return _inside(op, op.plain[op.primed.index(along)])
         case Integral() | Primed():
             return _inside(op, along)
         case Projection() if not kinetic:

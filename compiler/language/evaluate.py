@@ -181,6 +181,8 @@ class Evaluator:
             with scope.expanding(name):
                 result = Evaluator(scope, declaration.item, arguments).whole()
         elif is_derivative(scope, name):
+            if tree.primed:
+                raise Fault("a derivative cannot be primed", f"define `slope: {name}(f)`, and write slope'")
             result = derivative_by_name(call)
         else:
             scope.spend(limits.FUNCTION_COST)

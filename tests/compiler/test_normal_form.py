@@ -4,6 +4,7 @@ import pytest
 import sympy
 from problems import BOLTZMANN, TRANSPORT, gas, varied
 
+from apnn.compiler.errors import SpecError
 from apnn.compiler.graph import Boltzmann, Derivative, find, inline
 from apnn.compiler.language import read_model
 from apnn.compiler.normal_form import Normaliser
@@ -24,7 +25,7 @@ def normal_form(spec, expression):
         (TRANSPORT, "integral(x*(v + 1)^2*f)", "x*(integral(v^2*f) + 2*integral(v*f) + integral(f))"),
         (TRANSPORT, "dx(x*rho)", "rho + x*average(dx(f))"),
         (TRANSPORT, "dv(v*f + dv(f))", "f + v*dv(f) + dv(dv(f))"),
-        (TRANSPORT, "integral(v*dv'(v'^2*f'))", "v*integral(2*v*f + v^2*dv(f))"),
+        (varied(TRANSPORT, definitions={"s": "dv(v^2*f)"}), "integral(v*s')", "v*integral(2*v*f + v^2*dv(f))"),
         (TRANSPORT, "integral(dv(v*v'^2*f'))", "integral(v^2*f)"),
         (TRANSPORT, "at(x^2*v + t, x, 0.5)", "v/4 + t"),
         (TRANSPORT, "at(dx(x^3), x, t)", "3*t^2"),
@@ -43,6 +44,11 @@ def test_equal_expressions(spec, left, right):
     result = normal_form(spec, left)
     assert not find(Derivative, result)
     assert sympy.expand(result - normal_form(spec, right)) == 0
+
+
+def test_a_primed_derivative_is_refused_rather_than_taken_for_zero():
+    with pytest.raises(SpecError, match="a derivative cannot be primed"):
+        normal_form(TRANSPORT, "integral(v*dv'(f'))")
 
 
 def test_a_random_kernel_needs_one_matrix_for_each_fixed_part():
