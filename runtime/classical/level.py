@@ -1,0 +1,151 @@
+"""One solution at one resolution, and how far two of them are apart."""
+
+from __future__ import annotations
+
+import math
+import os
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from apnn.compiler.errors import InputError
+from apnn.compiler.layout import Layout
+from apnn.compiler.pipeline import Compiled
+from apnn.runtime.classical.axes import Elements
+from apnn.runtime.classical.iteration import DEPTH
+from apnn.runtime.classical.preconditioner import Plan
+from apnn.runtime.classical.resolution import Resolution, smallest_knudsen
+from apnn.runtime.classical.solution import ClassicalSolution, compress
+from apnn.runtime.classical.stepping import STAGES, march, settle
+from apnn.runtime.classical.system import DiscreteSystem
+from apnn.runtime.equations import CompiledEquations
+from apnn.runtime.state import Coordinates
+
+COMPRESSION = 1e-4  # the error of the stored solution, over the tolerance
+COMPARED_POINTS = 512
+COMPARED_VELOCITIES = 64
+VANISHING = 1e-6  # an output this small beside the largest is compared in absolute terms
+
+
+def memory_allowed() -> float:
+    """In bytes: half of what the machine has."""
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2
+
+
+def memory_needed(layout: Layout, resolution: Resolution, limit: bool) -> float:
+    """An estimate in bytes, from the sizes alone."""
+    grid, basis = resolution.grid, len(resolution.velocity.indices())
+    size = sum(1 if each.role == "field" else basis * (not limit) for each in layout.variables)
+    plan, stages = Plan.of(grid, size), 1 if layout.time is None else STAGES
+    vectors = (2 * DEPTH + 20) * stages * grid.points * grid.sample_count * size
+    matrices = 2 * math.ceil(stages / 2) * plan.entries(size)
+    jacobians = 10 * plan.elements * plan.nodes * grid.sample_count * size**2
+    return 8.0 * (vectors + matrices + jacobians + 6 * basis * resolution.velocity.nodes)
+
+
+@dataclass(frozen=True)
+class Level:
+    """`snapshots` (times, *axes, size) are the variables at a few times, relative to their sizes."""
+
+    compiled: Compiled
+    equations: CompiledEquations
+    resolution: Resolution
+    solution: ClassicalSolution
+    snapshots: Tensor
+    steps: int
+
+
+def snapshots(system: DiscreteSystem, values: Tensor) -> Tensor:
+    """`values` (times, points, samples, size), scaled so that a norm over all times is a relative one."""
+    scaled = values * system.scales.inverse(values, in_unknown=True) / math.sqrt(len(values))
+    return scaled.reshape(len(values), *(len(axis.weights) for axis in system.grid.axes), -1)
+
+
+def solve_level(compiled: Compiled, system: DiscreteSystem, resolution: Resolution) -> Level:
+    layout, grid = compiled.layout, resolution.grid
+    axes = list(grid.axes)
+    if layout.time is None:
+        values = shown = settle(system, resolution.step_tolerance / 100)
+    else:
+        layer = math.inf if system.limit or not layout.stiffness else smallest_knudsen(layout) ** layout.stiffness[1]
+        time, values = march(system, resolution.step_tolerance, resolution.fewest_steps, layer, memory_allowed() / 3)
+        some = torch.linspace(layout.time.lower, layout.time.upper, 5, dtype=torch.float64)
+        shown = torch.tensordot(time.interpolation({time.name: some}), values, 1)
+        axes.insert(0, time)
+    _check_means(system, shown)
+
+    # The stored axes are in the layout's order.
+    names = [each.name for each in layout.inputs]
+    first = [next(iter(axis.coordinates)) for axis in axes]
+    order = [*map(first.index, names), *range(len(names), len(axes) + 1)]
+    spread = values.reshape(*(len(axis.weights) for axis in axes), -1).permute(order)
+    tensors = {
+        f"edges.{names.index(axis.name)}": torch.tensor(axis.edges, dtype=torch.float64)
+        for axis in axes
+        if isinstance(axis, Elements)
+    }
+    for each in layout.variables:
+        if each.name in system.unknowns.columns:
+            own = spread[..., system.unknowns.columns[each.name]]
+            tensors |= compress(each.name, own, COMPRESSION * resolution.tolerance)
+        else:  # the remainder of a fluid limit
+            sizes = (*spread.shape[:-1], system.equations.space.size)
+            tensors |= {f"{each.name}.{index}": spread.new_zeros(size, 1) for index, size in enumerate(sizes)}
+            tensors[f"{each.name}.core"] = spread.new_zeros([1] * len(sizes))
+    solution = ClassicalSolution(layout, system.equations, tensors)
+    return Level(
+        compiled, system.equations, resolution, solution, snapshots(system, shown), len(values) // (STAGES + 1)
+    )
+
+
+def _check_means(system: DiscreteSystem, values: Tensor) -> None:
+    """The mean of a floating field takes up whatever source its equation cannot balance."""
+    for name in system.floating:
+        field = values[..., system.unknowns.columns[name]]
+        if field.mean(dim=1).abs().max() > 1e-4 * field.abs().max() + 1e-7 * values.abs().max():
+            raise InputError(
+                f"the equation of '{name}' has no periodic solution, because its source does not average to zero; "
+                "subtract the mean, as a neutralising background does"
+            )
+
+
+def differences(coarse: Level, fine: Level) -> dict[str, float]:
+    """The relative L² distance of each output, over scattered points of which half are at the final time."""
+    layout = fine.compiled.layout
+    engine = torch.quasirandom.SobolEngine(max(len(layout.inputs), 1), scramble=True, seed=0)
+    at = {}
+    for each, share in zip(layout.inputs, engine.draw(COMPARED_POINTS, dtype=torch.float64).T, strict=False):
+        if each.role == "time":
+            share[COMPARED_POINTS // 2 :] = 1
+        elif not each.periodic:
+            share[-4:-2], share[-2:] = 0, 1
+        spread = (
+            each.lower * (each.upper / each.lower) ** share
+            if each.log
+            else each.lower + (each.upper - each.lower) * share
+        )
+        at[each.name] = spread[:, None, None]
+    old, new = _outputs(coarse, at, coarse.equations), _outputs(fine, at, coarse.equations)
+    floor = VANISHING * max(float(each.norm()) for each in new.values()) + 1e-300
+    return {name: float((new[name] - old[name]).norm()) / max(float(new[name].norm()), floor) for name in new}
+
+
+def _outputs(level: Level, at: Coordinates, common: CompiledEquations) -> dict[str, Tensor]:
+    """The outputs, or their statistics; functions of velocity are taken at the nodes of the `common` space."""
+    layout, (nodes, weights) = level.compiled.layout, level.solution.random_rule()
+    state = level.solution.state({**at, **nodes}, layout.output_derivatives)
+    values = level.equations.outputs(state) or {each.name: state(each.name) for each in layout.variables}
+    results = {}
+    for name, given in values.items():
+        value = torch.as_tensor(given, dtype=torch.float64) + weights.new_zeros(COMPARED_POINTS, len(weights), 1)
+        if value.shape[-1] > 1:
+            basis = level.equations.space.functions_at(list(common.space.grid.numpy()))
+            value = value @ common.space.nodal_norm(basis)[:, :: basis.shape[1] // COMPARED_VELOCITIES | 1]
+        mean = weights @ value
+        if layout.random:
+            results[f"{name}_mean"] = mean
+            results[f"{name}_std"] = (weights @ (value - mean[:, None]) ** 2).clamp(min=0).sqrt()
+        else:
+            results[name] = mean
+    return results

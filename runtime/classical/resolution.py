@@ -1,0 +1,145 @@
+"""How finely a problem is solved: the first resolution, and the next one after each solution."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from apnn.compiler.layout import Input, Layout
+from apnn.compiler.pipeline import Compiled
+from apnn.compiler.settings import AxisBasis, Discretization
+from apnn.runtime.classical.axes import Axis, Elements, Fourier
+from apnn.runtime.classical.grid import Grid, product_weights
+from apnn.runtime.classical.random_axes import random_axes
+
+SomeAxis = TypeVar("SomeAxis", bound=Axis)
+
+FIRST_ELEMENTS = 6
+FIRST_DEGREE = 4
+PARAMETER_DEGREE = 8
+GRADING = 5.0  # the ratio of neighbouring elements in a Knudsen layer
+THINNEST = 1e-13  # of the domain; nodes any closer would not be told apart
+STEP_SLACK = 100  # the first tolerance of the time steps, over the one asked for: their estimate is a cautious one
+TAIL_SLACK = 30  # the same for the last modes along an axis
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """`level` counts how often everything has been refined at once."""
+
+    grid: Grid
+    velocity: Discretization
+    tolerance: float
+    level: int = 0
+
+    @staticmethod
+    def first(compiled: Compiled, tolerance: float) -> Resolution:
+        layout, velocity = compiled.layout, compiled.settings.discretization
+        ordered = sorted(layout.space, key=lambda each: each.periodic)
+        space = tuple(_fourier(compiled, each, tolerance) if each.periodic else _even(each) for each in ordered)
+        ranged = [_even(each) for each in layout.inputs if each.role == "parameter"]
+        grid = Grid(space, (*ranged, *random_axes(compiled.model.random_variables)))
+        # A network cannot refine, so its default has to be ample; half of it makes a start here.
+        axes = {
+            name: replace(axis, size=max(axis.size // 4 * 2, 8)) if axis.basis == "half_range" else axis
+            for name, axis in velocity.axes.items()
+        }
+        return Resolution(grid, replace(velocity, axes=axes), tolerance).graded(compiled)
+
+    @property
+    def step_tolerance(self) -> float:
+        return STEP_SLACK * self.tolerance / 5.0**self.level
+
+    @property
+    def fewest_steps(self) -> int:
+        return 2 + self.level
+
+    def graded(self, compiled: Compiled) -> Resolution:
+        """With elements that shrink towards each wall, to a small share of the mean free path."""
+        if (axis := self.grid.bounded) is None:
+            return self
+        length = axis.edges[-1] - axis.edges[0]
+        width = max(min(smallest_knudsen(compiled.layout), length) * 0.05 / GRADING**self.level, THINNEST * length)
+        kinetic = {each.symbol for each in compiled.model.unknowns if each.kinetic}
+        walls = {
+            each.side: width
+            for each in compiled.system.structure.boundary
+            if each.unknown in kinetic and each.kind not in ("periodic", "neumann", "specular")
+        }
+        graded = axis.graded(walls.get("lower"), walls.get("upper"), GRADING)
+        return replace(self, grid=Grid((graded, *self.grid.space[1:]), self.grid.samples))
+
+    def adapted(self, values: Tensor) -> Resolution:
+        """Finer along the axes that plainly fail to resolve `values` (times, *axes, size); else the same."""
+        return self._along_axes(values, everywhere=False)
+
+    def refined(self, values: Tensor) -> Resolution:
+        """Finer in space, time, velocity and the samples at once."""
+        finer = self._along_axes(values, everywhere=True)
+        return replace(finer, velocity=_finer_velocity(self.velocity), level=self.level + 1)
+
+    def _along_axes(self, values: Tensor, everywhere: bool) -> Resolution:
+        axes = self.grid.axes
+
+        def finer(index: int, axis: SomeAxis) -> SomeAxis:
+            weights = product_weights([*axes[:index], *axes[index + 1 :]]).abs().sqrt()
+            own = values.movedim(index + 1, 0).reshape(len(axis.weights), len(values), len(weights), -1)
+            own = own * weights[:, None]
+            return axis.refined(own, self.tolerance) if everywhere else axis.adapted(own, TAIL_SLACK * self.tolerance)
+
+        space = tuple(finer(index, axis) for index, axis in enumerate(self.grid.space))
+        samples = tuple(finer(index, axis) for index, axis in enumerate(self.grid.samples, len(space)))
+        return replace(self, grid=Grid(space, samples))
+
+    def settings(self) -> list[str]:
+        """The velocity resolution, as `--set` would state it."""
+        sizes = [f"discretization.axes.{name}.size={axis.size}" for name, axis in self.velocity.axes.items()]
+        return [*sizes, *[f"discretization.degree={self.velocity.degree}"] * (self.velocity.degree > 0)]
+
+    def document(self, steps: int) -> dict[str, Any]:
+        return {
+            "time_steps": steps,
+            "space": {axis.name: len(axis.weights) for axis in self.grid.space},
+            "velocity": len(self.velocity.indices()),
+            "samples": self.grid.sample_count,
+        }
+
+
+def smallest_knudsen(layout: Layout) -> float:
+    """Infinite if nothing is stiff."""
+    if layout.stiffness is None:
+        return math.inf
+    known = {**layout.parameters, **{each.name: each.lower for each in layout.inputs}}
+    return known.get(layout.stiffness[0], math.inf)
+
+
+def _fourier(compiled: Compiled, axis: Input, tolerance: float) -> Fourier:
+    """With room for the waves of the data and the coefficients, and for some that they make."""
+    spectrum = next(each for along, each in compiled.system.structure.spectra.items() if along.label == axis.name)
+    highest = int(np.flatnonzero(spectrum > tolerance).max(initial=1))
+    return Fourier(axis.name, axis.lower, axis.upper, max(highest + min(highest, 6), 2))
+
+
+def _even(axis: Input) -> Elements:
+    lower, upper = (math.log(axis.lower), math.log(axis.upper)) if axis.log else (axis.lower, axis.upper)
+    count, degree = (FIRST_ELEMENTS, FIRST_DEGREE) if axis.role == "space" else (1, PARAMETER_DEGREE)
+    edges = torch.linspace(lower, upper, count + 1, dtype=torch.float64)
+    return Elements(axis.name, tuple(edges.tolist()), degree, log=axis.log)
+
+
+def _finer_velocity(velocity: Discretization) -> Discretization:
+    """Sizes grow by even numbers, which keeps their symmetry, and more slowly the more axes there are to pay for."""
+    widest = max(axis.size for axis in velocity.axes.values())
+    full = sum(axis.size == widest for axis in velocity.axes.values())
+
+    def grown(axis: AxisBasis) -> AxisBasis:
+        return replace(axis, size=axis.size + 2 * max(1, round(axis.size / (5 * full))))
+
+    axes = {name: grown(axis) for name, axis in velocity.axes.items()}
+    gain = max((axes[name].size - axis.size for name, axis in velocity.axes.items() if axis.modal), default=0)
+    return replace(velocity, axes=axes, degree=velocity.degree + gain)

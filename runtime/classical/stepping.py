@@ -1,0 +1,168 @@
+"""Time stepping by Radau IIA collocation, and the solution of a steady problem.
+
+With s stages the method has order 2s − 1, is L-stable, and ends each step on the algebraic equations, so its steps
+follow the solution and not ε. Its polynomial is the solution between steps.
+"""
+
+from __future__ import annotations
+
+import math
+
+import torch
+from torch import Tensor
+
+from apnn.compiler.errors import ApnnError
+from apnn.runtime.classical.axes import Elements
+from apnn.runtime.classical.iteration import iterate
+from apnn.runtime.classical.preconditioner import Linearisation, Solver
+from apnn.runtime.classical.system import DiscreteSystem
+
+STAGES = 6
+ITERATION_SHARE = 0.02  # of a step's tolerance, which the iteration may use up
+ROUNDING = 1e-12
+MOST_STEPS = 1000
+MOST_FAILURES = 40
+MOST_NEWTON_STEPS = 30
+
+
+class Unsolved(ApnnError):
+    """The discrete equations could not be solved."""
+
+
+class Radau:
+    """Steps from `time` and `values`. The number of `stages` is even, so that the shifts come in conjugate pairs."""
+
+    def __init__(self, system: DiscreteSystem, time: float, stages: int = STAGES) -> None:
+        self.system, self.time, self.values = system, time, system.start
+        self.unit = Elements("", (0.0, 1.0), stages, radau=True)
+        self.nodes = self.unit.local_nodes[1:]
+        self._slopes = self.unit.derivative(1)[1:, 1:]
+        shifts, vectors = torch.linalg.eig(self._slopes)
+        upper = shifts.imag > 0
+        into, back = torch.linalg.inv(vectors)[upper], -2 * vectors[:, upper]
+        self._shifts: list[complex] = shifts[upper].tolist()
+        self._into, self._back = torch.cat([into.real, into.imag]), torch.cat([back.real, -back.imag], dim=1)
+        self._rates = torch.zeros_like(self.values)
+        self._linearisation: Linearisation | None = None
+        self._solvers: tuple[float, list[Solver]] = (0.0, [])
+        self._last_width = 0.0
+        self._fewest = math.inf  # iterations that a step has taken with this linearisation
+        self._weights = torch.ones(())
+        system.scales.remember(self.values)
+
+    def attempt(self, width: float, tolerance: float) -> Tensor | None:
+        """The values (stages + 1, points, samples, size) at the nodes of a step, or None if the iteration fails."""
+        system, values = self.system, self.values
+        if self._linearisation is None:
+            self._linearisation, self._fewest = Linearisation(system, self.time, values, self._rates), math.inf
+            self._solvers = (0.0, [])
+        if self._solvers[0] != width:
+            self._solvers[1].clear()  # before the new ones take their memory
+            self._solvers = (width, [self._linearisation.solver(shift / width) for shift in self._shifts])
+
+        def correction(changes: Tensor) -> Tensor:
+            rates = torch.tensordot(self._slopes / width, changes, 1)
+            residual = system.residual(self.time + width * self.nodes, values + changes, rates)
+            real, imaginary = torch.tensordot(self._into, residual, 1).chunk(2)
+            solved = [solve(torch.complex(a, b)) for solve, a, b in zip(self._solvers[1], real, imaginary, strict=True)]
+            return torch.tensordot(self._back, torch.stack([z.real for z in solved] + [z.imag for z in solved]), 1)
+
+        def weigh(changes: Tensor) -> Tensor:
+            self._weights = (
+                system.scales.inverse(torch.stack([values, values + changes[-1]])) * system.grid.root_weights
+            )
+            return self._weights / math.sqrt(len(changes))
+
+        guess = (width <= 3 * self._last_width) * width * self.nodes[:, None, None, None] * self._rates
+        changes, count = iterate(correction, guess, weigh, max(ITERATION_SHARE * tolerance, ROUNDING))
+        self._fewest = min(self._fewest, count)
+        if changes is None or count > 2 * self._fewest + 2:
+            self._linearisation = None
+        if changes is None:
+            return None
+        step = torch.cat([values[None], values + changes])
+        if not self._last_width:
+            self._start_consistently(step)
+        return step
+
+    def _start_consistently(self, step: Tensor) -> None:
+        """Variables with no initial data get the value that their stages lead back to."""
+        top = self.unit.analysis[-1]
+        for each in self.system.unknowns.variables:
+            if not each.evolves:
+                own = step[..., self.system.unknowns.columns[each.name]]
+                own[0] = -torch.tensordot(top[1:], own[1:], 1) / top[0]
+
+    def error(self, step: Tensor) -> float:
+        """The relative size of the last Legendre coefficient of the step just attempted."""
+        return float((torch.tensordot(self.unit.analysis[-1], step, 1) * self._weights).norm())
+
+    def accept(self, width: float, step: Tensor) -> None:
+        self._rates = torch.tensordot(self._slopes[-1], step[1:] - step[0], 1) / width
+        self.time, self.values, self._last_width = self.time + width, step[-1], width
+        self.system.scales.remember(self.values)
+
+
+def march(
+    system: DiscreteSystem, tolerance: float, fewest: int, layer: float, memory: float
+) -> tuple[Elements, Tensor]:
+    """The time axis and the values (nodes, points, samples, size), from at least `fewest` steps.
+
+    `layer` is the expected duration of the initial layer, and `memory` the bytes that the values may take.
+    """
+    time = system.layout.time
+    assert time is not None
+    radau, duration = Radau(system, time.lower), time.upper - time.lower
+    width = first = max(min(duration, layer) / fewest, 1e-13 * abs(time.lower))
+    edges, steps, failures = [time.lower], list[Tensor](), 0
+    while (left := time.upper - radau.time) > 1e-12 * duration:
+        if width > left / 2:
+            width = left if width > 0.9 * left else left / 2
+        step = radau.attempt(width, tolerance)
+        error = math.inf if step is None else radau.error(step) / tolerance
+        growth = 0.8 * max(error, 1e-30) ** (-1 / STAGES)
+        # Data that contradict a boundary condition jump at once, and no first step is short enough for that.
+        if step is not None and (error <= 1 or (not steps and width < 1e-4 * first)):
+            radau.accept(width, step)
+            edges.append(radau.time)
+            steps.append(step)
+            # Long after a layer nothing changes on the scale of the time gone by, and steps may leap.
+            growth = max(growth, 1.0) ** (2 if error < 1e-3 else 1)
+            width = min(width * min(growth, 100), duration / fewest) if growth > 1.3 else width
+        else:
+            failures += step is None
+            width *= 0.25 if step is None else max(growth, 0.1)
+        where = f"{time.name} = {radau.time:.3g}"
+        if failures > MOST_FAILURES or width < 1e-14 * max(abs(radau.time), first):
+            raise Unsolved(f"no time step succeeds at {where}; the solution may blow up or lose its smoothness there")
+        if len(steps) > MOST_STEPS or (steps and len(steps) * steps[0].nbytes > memory):
+            raise Unsolved(f"{len(steps)} time steps reach only {where}; the solution varies too fast to be stored")
+    return Elements(time.name, (*edges[:-1], time.upper), STAGES, radau=True), torch.cat(steps)
+
+
+def settle(system: DiscreteSystem, tolerance: float) -> Tensor:
+    """The steady solution (1, points, samples, size), by Newton's method."""
+    values, still = system.start[None], torch.zeros_like(system.start[None])
+
+    def weigh(guess: Tensor) -> Tensor:
+        return system.scales.inverse(guess) * system.grid.root_weights
+
+    for _ in range(MOST_NEWTON_STEPS):
+        solve = Linearisation(system, 0.0, values[0], still[0]).solver(0)
+
+        def correction(guess: Tensor, solve: Solver = solve) -> Tensor:
+            return -solve(system.residual(still.new_zeros(1), guess, still)[0].to(torch.complex128)).real[None]
+
+        solution, _ = iterate(correction, values, weigh, max(ITERATION_SHARE * tolerance, ROUNDING))
+        if solution is not None:
+            return solution
+        # Far from the solution, go as much of a step as makes the next correction smaller.
+        step = correction(values)
+        weights = weigh(values + step)
+        shares = (0.5**halvings for halvings in range(12))
+        size = (step * weights).norm()
+        share = next((s for s in shares if (correction(values + s * step) * weights).norm() < (1 - s / 4) * size), None)
+        if share is None:
+            break
+        values = values + share * step
+    raise Unsolved("Newton's method finds no steady solution; there may be none or many, or 'initial' is a poor guess")
