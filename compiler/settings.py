@@ -83,7 +83,8 @@ class Discretization:
 
 @dataclass(frozen=True)
 class Network:
-    """`features` is the number of functions of the inputs that the linear head combines.
+    """`features` is the number of functions of the inputs that the linear head combines. While the heads
+    are solved for, a separable network grows towards `most_features`.
 
     `harmonics` counts the sine and cosine pairs of each periodic input. `collision_rate` is the collision frequency
     at unit Knudsen number, which sets the width of the initial layer; 0 means that there is no layer.
@@ -94,6 +95,7 @@ class Network:
     width: int
     depth: int
     features: int
+    most_features: int
     harmonics: dict[str, int] = field(default_factory=dict)
     collision_rate: float = 0.0
 
@@ -101,7 +103,8 @@ class Network:
 @dataclass(frozen=True)
 class Training:
     """`optimizer` trains all weights on `points` fresh points a step. For the last `polish` of the budget the head
-    alone is solved for, in float64, on `polish_points` points. `steps` serves when the user gives no budget."""
+    alone is solved for, in float64, on at least `polish_points` points and `points_per_feature` for each feature.
+    `steps` and `tolerance`, of the relative residual, serve when the user gives no budget."""
 
     optimizer: Literal["soap", "adam", "lbfgs"]
     learning_rate: float
@@ -109,7 +112,9 @@ class Training:
     points: int
     polish: float
     polish_points: int
+    points_per_feature: int
     steps: int
+    tolerance: float
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +17,7 @@ from torch import Tensor, nn
 from apnn.compiler.layout import Layout, Variable
 from apnn.runtime.equations import CompiledEquations
 from apnn.runtime.network import jets
-from apnn.runtime.network.bodies import BODIES
+from apnn.runtime.network.bodies import BODIES, Separable
 from apnn.runtime.network.encoding import Encoding
 from apnn.runtime.network.jets import Index, Jet
 from apnn.runtime.state import Coordinates, Key, State
@@ -67,6 +68,13 @@ class Head(nn.Module):
     def weights(self) -> Tensor:
         return self.weight.view(self.shape) * self.scale
 
+    def widen(self, added: int) -> None:
+        """Make room for more features, with zero weights."""
+        weight, scale = (each.unflatten(0, (len(self.gates), -1)) for each in (self.weight.detach(), self.scale))
+        weight = torch.cat([weight, weight.new_zeros(len(weight), added, *weight.shape[2:])], dim=1).flatten(0, 1)
+        self.scale = torch.cat([scale, scale[:, :1].expand(-1, added, -1, -1)], dim=1).flatten(0, 1)
+        self.weight, self.shape = nn.Parameter(weight), (len(weight), *self.shape[1:])
+
 
 class Ansatz(nn.Module):
     def __init__(self, layout: Layout, equations: CompiledEquations, modes: int, seed: int) -> None:
@@ -94,6 +102,25 @@ class Ansatz(nn.Module):
         """Project remainders with the matrices of `equations`, which are on the device of the weights."""
         self._projections = equations.projections
 
+    @property
+    def size(self) -> int:
+        """The number of features."""
+        return self.heads[0].shape[0] // len(self.heads[0].gates)
+
+    def widen(self, columns: Sequence[Tensor]) -> None:
+        """Add features to a separable body, without changing the solution."""
+        assert isinstance(self.body, Separable)
+        self.body.widen(columns)
+        for head in self.heads:
+            head.widen(columns[0].shape[1])
+
+    def restore(self, tensors: Mapping[str, Tensor]) -> None:
+        """Take the weights of a `state_dict`, whose network may have been widened."""
+        if isinstance(self.body, Separable) and "body.factors.0" in tensors:
+            added = max(0, tensors["body.factors.0"].shape[-1] - self.size)
+            self.widen([factor.new_zeros(len(factor), added) for factor in self.body.factors])
+        self.load_state_dict(tensors)
+
     def prepare(
         self, equations: CompiledEquations, at: Coordinates, derivatives: Sequence[Index], chaos: Tensor | None
     ) -> Points:
@@ -120,17 +147,17 @@ class Ansatz(nn.Module):
             at, indices, list(inputs.values()), gates, jets.of_formula(start, at, indices) if has_start else {}, chaos
         )
 
-    def features(self, points: Points) -> list[Tensor]:
-        """The gated features of each head, (derivatives, points, gates × features)."""
-        plain: Jet = self.body(points.inputs, points.indices)
-        gated = {
-            name: jets.stacked(
-                plain if name == "open" else jets.product(points.gates[name], plain, points.indices), points.indices
-            )[:, :, 0]
-            for name in dict.fromkeys(name for head in self.heads for name in head.gates)
-        }
+    def features(self, points: Points, plain: Jet | None = None) -> list[Tensor]:
+        """The gated features of each head, (derivatives, points, gates × features); `plain` are the body's."""
+        ungated: Jet = self.body(points.inputs, points.indices) if plain is None else plain
+
+        @cache
+        def gated(name: str) -> Tensor:
+            jet = ungated if name == "open" else jets.product(points.gates[name], ungated, points.indices)
+            return jets.stacked(jet, points.indices)[:, :, 0]
+
         return [
-            gated[head.gates[0]] if len(head.gates) == 1 else torch.cat([gated[name] for name in head.gates], dim=-1)
+            torch.cat([gated(name) for name in head.gates], dim=-1) if head.gates[1:] else gated(head.gates[0])
             for head in self.heads
         ]
 

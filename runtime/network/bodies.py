@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from itertools import pairwise
 
@@ -58,16 +58,29 @@ class Separable(nn.Module):
     def __init__(self, inputs: Sequence[int], network: Network, generator: torch.Generator) -> None:
         super().__init__()
         self.branches = nn.ModuleList(Layers([size, *[network.width] * network.depth], generator) for size in inputs)
-        # The encoded input also goes straight to the factors, so that a plain sine is one of them.
         self.factors = nn.ParameterList(_layer(size + network.width, network.features, generator) for size in inputs)
 
+    def hidden(self, inputs: Sequence[Jet], indices: Sequence[Index]) -> list[Jet]:
+        """What each factor combines: the encoded input, so that a plain sine is at hand, and the branch's neurons."""
+        joined = []
+        for jet, branch in zip(inputs, self.branches, strict=True):
+            neurons = branch(jet, indices)
+            both = torch.cat([jets.stacked(jet, list(neurons)), jets.stacked(neurons, list(neurons))], dim=-1)
+            joined.append(dict(zip(neurons, both.unbind(), strict=True)))
+        return joined
+
+    @staticmethod
+    def products(hidden: Sequence[Jet], factors: Iterable[Tensor], indices: Sequence[Index]) -> Jet:
+        parts = [jets.affine(jet, weight) for jet, weight in zip(hidden, factors, strict=True)]
+        return reduce(lambda left, right: jets.product(left, right, indices), parts)
+
     def forward(self, inputs: Sequence[Jet], indices: Sequence[Index]) -> Jet:
-        factors = []
-        for jet, branch, weight in zip(inputs, self.branches, self.factors, strict=True):
-            hidden = branch(jet, indices)
-            joined = torch.cat([jets.stacked(jet, list(hidden)), jets.stacked(hidden, list(hidden))], dim=-1)
-            factors.append(jets.affine(dict(zip(hidden, joined.unbind(), strict=True)), weight))
-        return reduce(lambda left, right: jets.product(left, right, indices), factors)
+        return self.products(self.hidden(inputs, indices), self.factors, indices)
+
+    def widen(self, columns: Sequence[Tensor]) -> None:
+        """Add features, given the weights (hidden + 1, added) of each of their factors."""
+        pairs = zip(self.factors, columns, strict=True)
+        self.factors = nn.ParameterList(torch.cat([factor.detach(), added], dim=1) for factor, added in pairs)
 
 
 BODIES: dict[str, type[Mlp | Separable]] = {"mlp": Mlp, "separable": Separable}

@@ -13,6 +13,7 @@ from apnn.runtime.state import Coordinates
 
 THIN_LAYER = 0.1  # an initial layer shorter than this share of the time span gets inputs and points of its own
 NEGLIGIBLE_LAYER = 1e-8
+SLOWEST_RATE = 0.5
 
 
 class Encoding:
@@ -59,10 +60,12 @@ class Encoding:
         harmonics = self.layout.settings.network.harmonics.get(coordinate.name)
         if coordinate.periodic and not self.layout.soft:
             waves = range(1, (harmonics or 1) + 1)
-            return [wave(2 * math.pi * n * share) / n for n in waves for wave in (torch.cos, torch.sin)]
+            return [wave(2 * math.pi * n * share) / n**1.5 for n in waves for wave in (torch.cos, torch.sin)]
         encoded = [2 * share - 1]
         if coordinate.role == "time" and self.thin_layer:
-            encoded.append(torch.exp(-self._collisions(at)))
+            # Slower than the mean collision rate, so that their powers cover the rates that occur.
+            slow = SLOWEST_RATE * self._collisions(at) + 1e-30
+            encoded += [torch.exp(-slow), -torch.expm1(-slow) / slow]
         if coordinate.log:
             encoded.append(at[coordinate.name] / coordinate.upper)
         return encoded
@@ -78,7 +81,7 @@ class Encoding:
             return ("open",)
         if variable.role == "remainder":
             return ("relaxed", "transient") if self.thin_layer and self.layout.departure else ("relaxed",)
-        return ("elapsed", "relaxed") if self.thin_layer else ("elapsed",)
+        return ("elapsed", "relaxed") if self.thin_layer and self.layout.departure else ("elapsed",)
 
     def gates(self, at: Coordinates) -> dict[str, Tensor]:
         """Functions (points, 1, 1) of time that vanish at the start; and `fading`, the life of an initial remainder."""

@@ -20,7 +20,7 @@ class TrainedNetwork:
         self.equations = equations
         self.random = RandomSpace(layout)
         self.ansatz = Ansatz(layout, equations, self.random.modes, seed=0)
-        self.ansatz.load_state_dict(tensors)
+        self.ansatz.restore(tensors)
         self.ansatz.requires_grad_(False)
 
     def state(self, at: Coordinates, derivatives: Sequence[tuple[str, ...]]) -> State:

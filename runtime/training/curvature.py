@@ -6,7 +6,7 @@ residuals, sent backward, gives γₐ at every point, and the Gauss-Newton matri
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -16,6 +16,7 @@ from apnn.runtime.network.ansatz import Head, Points
 from apnn.runtime.state import Sample
 from apnn.runtime.training.objective import Batch, Objective
 
+ByHead = list[list[Tensor]]  # by head, then by site
 KNOB = lambda k, d: float(__import__("os").environ.get(k, d))
 
 
@@ -25,7 +26,7 @@ class Site:
 
     points: Points
     root_weights: Tensor
-    features: Sequence[Tensor]
+    features: list[Tensor]
     outputs: Sequence[Tensor]
 
 
@@ -55,32 +56,40 @@ class FrozenBody:
         }
         return self.objective.sample(self.batch, lambda points: states[id(points)])
 
-    def responses(self, draws: int, generator: torch.Generator) -> tuple[list[list[Tensor]], float]:
-        """γ by head and site, (derivatives, draws × points, modes × channels), and the loss."""
+    def _backward(self, seeds: Callable[[Sequence[Tensor]], Iterable[Sequence[Tensor]]]) -> tuple[ByHead, float]:
+        """Send each of the `seeds` back from the residuals to the heads' outputs. Also gives the loss."""
         ansatz = self.objective.ansatz
         leaves = [
-            [
-                site.features[h].new_zeros(*site.features[h].shape[:2], *head.shape[1:], requires_grad=True)
-                for site in self.sites
-            ]
+            [site.features[h].new_zeros(*site.features[h].shape[:2], *head.shape[1:]) for site in self.sites]
             for h, head in enumerate(ansatz.heads)
         ]
+        flat = [leaf.requires_grad_() for row in leaves for leaf in row]
 
         def change(s: int, h: int, head: Head) -> Tensor:
             outputs, chaos = ansatz.constrain(head, leaves[h][s]), self.sites[s].points.chaos
             return outputs if chaos is None else chaos @ outputs
 
         residuals = list(self.objective.equations.weighted_residuals(self.sample(change)).values())
-        flat = [leaf for row in leaves for leaf in row]
-        found = []
-        for _ in range(draws):
-            signs = [
-                (2 * torch.randint(2, each.shape, generator=generator, device="cpu") - 1).to(each) for each in residuals
-            ]
-            found.append(torch.autograd.grad(residuals, flat, signs, retain_graph=True, materialize_grads=True))
-        joined = iter(torch.cat(parts, dim=1).flatten(2) / draws**0.5 for parts in zip(*found, strict=True))
-        loss = sum(float(each.detach().square().sum()) for each in residuals)
-        return [[next(joined) for _ in row] for row in leaves], loss
+        values = [each.detach() for each in residuals]
+        found = [
+            torch.autograd.grad(residuals, flat, seed, retain_graph=True, materialize_grads=True)
+            for seed in seeds(values)
+        ]
+        joined = iter(torch.cat(parts, dim=1).flatten(2) for parts in zip(*found, strict=True))
+        return [[next(joined) for _ in row] for row in leaves], sum(float(each.square().sum()) for each in values)
+
+    def responses(self, draws: int, generator: torch.Generator) -> tuple[ByHead, float]:
+        """γ, (derivatives, draws × points, modes × channels), and the loss."""
+
+        def signs(like: Tensor) -> Tensor:
+            bits = torch.randint(2, like.shape, generator=generator, dtype=torch.int8, device="cpu").to(like)
+            return (2 * bits - 1) / draws**0.5
+
+        return self._backward(lambda residuals: ([signs(each) for each in residuals] for _ in range(draws)))
+
+    def slopes(self) -> ByHead:
+        """The gradient of the loss by the outputs, (derivatives, points, modes × channels)."""
+        return self._backward(lambda residuals: [[2 * each for each in residuals]])[0]
 
 
 def calibrate(objective: Objective, points: int) -> None:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from apnn.compiler.layout import Layout
 from apnn.runtime.equations import CompiledEquations
+from apnn.runtime.network import jets
 from apnn.runtime.network.ansatz import Ansatz, Points
 from apnn.runtime.random_space import RandomSpace
 from apnn.runtime.state import Quadrature, Sample, State
@@ -52,6 +54,22 @@ class Objective:
         self.ansatz.to(device, dtype)
         self.modes = None if self.random.weighing is None else self.random.weighing.to(device, dtype)
         return self
+
+    @property
+    def derivative_count(self) -> int:
+        """How many derivatives, with the value, travel through the network in the interior."""
+        return len(jets.closure(self.layout.regions[0].derivatives))
+
+    @property
+    def entries_per_point(self) -> int:
+        """How many numbers the heads give at an interior point."""
+        return self.derivative_count * self.random.size * sum(head.shape[2] for head in self.ansatz.heads)
+
+    @cached_property
+    def negligible_loss(self) -> float:
+        """A loss that is rounding error, judged by the size of the solution's start."""
+        start = self._chunk(0, 16, 1)["interior"].sides[0].start
+        return 1e-24 * sum(float(jet[()].square().mean()) for jet in start.values()) or 1e-300
 
     def _chunk(self, position: int, points: int, steps: int) -> Batch:
         chunk = {}

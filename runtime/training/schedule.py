@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+
+from torch import Tensor
+
+REPORT_EVERY = 20
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,17 @@ class Schedule:
             shares.append((time.monotonic() - self.started) / max(self.budget.deadline - self.started, 1e-9))
         return max(shares)
 
-    def report(self, phase: str, terms: Mapping[str, float]) -> None:
-        self.history.append(Report(self.step, time.monotonic() - self.started, min(self.progress, 1.0), phase, terms))
+    @property
+    def seconds_left(self) -> float:
+        return math.inf if self.budget.deadline is None else self.budget.deadline - time.monotonic()
+
+    @property
+    def due(self) -> bool:
+        """Whether it is time for a report. Reading the loss waits for the device, so not every step does."""
+        return not self.history or self.step >= self.history[-1].step + REPORT_EVERY
+
+    def report(self, phase: str, terms: Mapping[str, Tensor] | Mapping[str, float]) -> Report:
+        values = {name: term.item() if isinstance(term, Tensor) else term for name, term in terms.items()}
+        self.history.append(Report(self.step, time.monotonic() - self.started, min(self.progress, 1.0), phase, values))
         self.callback(self.history[-1])
+        return self.history[-1]

@@ -19,6 +19,10 @@ from apnn.runtime.velocity.axes import RULES, Array
 from apnn.runtime.velocity.maps import Constants, Matrix, Profiles, Projection, is_diagonal
 from apnn.runtime.velocity.maxwellian import AxisFactor, Maxwellian
 
+# A plain norm hardly sees combinations of Hermite functions that live far out in velocity, but in a truncated basis
+# their errors do come back to the moments. No combination counts for less than this share of the strongest.
+WEAKEST_MODE = 1e-4
+
 
 class Basis(Protocol):
     def __call__(self, *along: str) -> Tensor:
@@ -116,7 +120,7 @@ class VelocitySpace(Constants):
         eigenvalues, vectors = torch.linalg.eigh(gram)
         return Matrix(
             vectors
-            * eigenvalues.clamp(min=float(__import__("os").environ.get("ETA", 0)) * float(eigenvalues[-1])).sqrt()
+            * eigenvalues.clamp(min=WEAKEST_MODE * float(eigenvalues[-1])).sqrt()
         )
 
     def scatter(self, values: Tensor, kernel: Tensor) -> Tensor:

@@ -1,0 +1,52 @@
+"""The loss as a function of the linear heads alone. It is nearly quadratic in them, and is whitened for L-BFGS."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+from torch import Tensor
+
+from apnn.runtime.network.ansatz import Head
+from apnn.runtime.training.curvature import FrozenBody
+from apnn.runtime.training.whitening import Whitening
+
+RESPONSE_SAMPLES = 8  # for each channel of the widest head
+LEAST_RESPONSE_SAMPLES = 4096
+
+
+class HeadSolve:
+    """Minimise `loss_terms` over `parameters`, on the points of `frozen`, which it uses up; then `commit`."""
+
+    def __init__(self, frozen: FrozenBody, generator: torch.Generator) -> None:
+        self.frozen = frozen
+        self.ansatz = frozen.objective.ansatz
+        widest = max(head.shape[2] for head in self.ansatz.heads)
+        samples = max(LEAST_RESPONSE_SAMPLES, RESPONSE_SAMPLES * widest) / frozen.objective.random.modes
+        draws = min(32, math.ceil(samples / len(frozen.sites[0].root_weights)))
+        responses, loss = frozen.responses(draws, generator)
+        root_weights = [site.root_weights[:, 0] for site in frozen.sites]
+        self.whitenings = []
+        for head in self.ansatz.heads:  # each head's inputs are let go as soon as they are used, to save memory
+            own = [each.unflatten(2, head.shape[1:]) for each in responses.pop(0)]
+            self.whitenings.append(Whitening([site.features.pop(0) for site in frozen.sites], root_weights, own))
+        self.parameters = [each.origin().requires_grad_() for each in self.whitenings]
+        self._unit = loss**0.5
+
+    def _changes(self) -> list[Tensor]:
+        pairs = zip(self.whitenings, self.parameters, strict=True)
+        return [whitening.change(self._unit * coordinates) for whitening, coordinates in pairs]
+
+    def loss_terms(self) -> dict[str, Tensor]:
+        changes = self._changes()
+
+        def change(site: int, index: int, head: Head) -> Tensor:
+            features, chaos = self.whitenings[index].features[site], self.frozen.sites[site].points.chaos
+            return self.ansatz.apply_head(head, features, changes[index], chaos)
+
+        return self.frozen.objective.equations.loss_terms(self.frozen.sample(change))
+
+    @torch.no_grad()
+    def commit(self) -> None:
+        for head, whitening, change in zip(self.ansatz.heads, self.whitenings, self._changes(), strict=True):
+            head.weight += (torch.tensordot(whitening.mixing, change, 1) / head.scale).view_as(head.weight)
