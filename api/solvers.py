@@ -105,14 +105,20 @@ def reference(
     from apnn.runtime.equations import bind
     from apnn.runtime.results.solution import Solution
 
+    messages: list[str] = []
+
+    def note(message: str) -> None:
+        messages.append(message)
+        callback(message)
+
     found = solve_reference(
-        lambda settings: compile(problem, set=settings).compiled, limit=limit, tolerance=tolerance, callback=callback
+        lambda settings: compile(problem, set=settings).compiled, limit=limit, tolerance=tolerance, callback=note
     )
     verdict = "The last two resolutions agree. The checks are their relative differences."
     if not found.converged:
         verdict = (
-            "The last two resolutions still differ by more than the tolerance; the checks are their relative "
-            "differences. Smooth the data, shorten the time, or accept a larger --tolerance."
+            f"The last two resolutions differ by more than the tolerance ({messages[-1]}). The checks are their "
+            "relative differences. Smooth the data, shorten the time, or accept a larger --tolerance."
         )
     record = Record(
         name=problem.name,
@@ -169,5 +175,4 @@ def _versions() -> dict[str, str]:
 
 def _sections(compiled: Compiled, *names: str) -> dict[str, Mapping[str, Any]]:
     document = resolved_document(compiled)
-    sections = {"objective" if name == "loss" else name: document[name] for name in names}
-    return {"parameters": dict(compiled.layout.parameters), **sections}
+    return {"parameters": dict(compiled.layout.parameters), **{name: document[name] for name in names}}

@@ -48,8 +48,8 @@ def solve(
     """
     problem = compiled(spec, set)
     out = out or Path("runs", folder_name(problem.name))
-    # What follows the training comes out of the time, as if it had come first.
-    started = context.obj - (0 if time is None else EXIT_SECONDS + PLOT_SECONDS * plot)
+    if time is not None and time > 0:
+        time = max(time - EXIT_SECONDS - PLOT_SECONDS * plot, time / 2)
     with _progress_bar() as callback:
         solution = apnn.solve(
             problem,
@@ -60,7 +60,7 @@ def solve(
             out=out,
             force=force,
             callback=callback,
-            started=started,
+            started=context.obj,
         )
     _conclude(solution, out, plot)
 

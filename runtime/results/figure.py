@@ -71,5 +71,6 @@ def _title(solution: Solution, against: Solution | Path | None) -> str:
     title += "" if record.trusted else " (not trusted)"
     if against is None:
         return title
-    other = printable(against.name) if isinstance(against, Path) else METHODS[against.record.method]
-    return f"{title}\nagainst {other[:LONGEST_TITLE]} (circles, where it lies on a curve)"
+    if isinstance(against, Path):
+        return f"{title}\nagainst {printable(against.name)[:LONGEST_TITLE]} (circles: its rows that lie on a curve)"
+    return f"{title}\nagainst {METHODS[against.record.method]} (circles)"

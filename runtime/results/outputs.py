@@ -22,14 +22,14 @@ class Outputs:
     def __init__(self, layout: Layout, equations: CompiledEquations, approximation: Approximation) -> None:
         self.layout, self.equations, self.approximation = layout, equations, approximation
         self.rows = max(1, CHUNK_NUMBERS // layout.settings.discretization.nodes)
-        if layout.uncertainty is None or layout.uncertainty.method == "sampling":
-            self.rows = min(self.rows, CHUNK_POINTS)  # each sample is a point of its own
-        # Once a block this large has been freed, glibc reuses the memory of a chunk, and does not map it anew each time.
+        if layout.uncertainty and layout.uncertainty.method == "sampling" and not hasattr(approximation, "random_rule"):
+            self.rows = min(self.rows, CHUNK_POINTS)  # to a network, each sample is a point of its own
+        # Once a block this large has been freed, glibc reuses a chunk's memory and does not map it anew each time.
         torch.empty(HEAP_BYTES, dtype=torch.uint8, device="cpu")
 
     def columns(self, points: Coordinates, outputs: Sequence[Output], reduction: Reduction) -> dict[str, Tensor]:
         """Columns (n,) at the `points`, which hold every input as (n,), and every velocity if an output is kinetic."""
-        count = max((len(values) for values in points.values()), default=1)
+        count = _count(points)
         nodes = max((z.shape[1] for z in reduction.nodes.values()), default=1)
         step = min(CHUNK_POINTS, max(1, self.rows // nodes))
         columns: dict[str, Tensor] = {}
@@ -54,14 +54,14 @@ class Outputs:
         space = self.equations.space
         kinetic = {each.name: each.kinetic for each in self.layout.outputs}
         squares = {name: torch.zeros(2, dtype=torch.float64, device="cpu") for name in self.layout.exact}
-        for start in range(0, max(map(len, points.values()), default=1), self.rows):
+        count = _count(points)
+        for start in range(0, count, self.rows):
             state = self._state({name: values[start : start + self.rows] for name, values in points.items()}, {})
             found = self.equations.outputs(state)
             for name, exact in self.equations.exact(state).items():
                 pair = torch.stack(torch.broadcast_tensors(_tensor(found[name] - exact), _tensor(exact)))
                 pair = space.nodal_norm(space.values(pair)) if kinetic[name] else pair
                 squares[name] += pair.square().flatten(1).sum(dim=1)
-        count = max(map(len, points.values()), default=1)
         return {name: float(error / (size or count)) ** 0.5 for name, (error, size) in squares.items()}
 
     def _state(self, points: Coordinates, nodes: Coordinates) -> State:
@@ -76,8 +76,12 @@ class Outputs:
             space = self.equations.space
             functions = space.functions_at([points[name].numpy() for name in space.names]).T[:, :, None]
             values |= {name: values[name] @ functions for name in kinetic}
-        shape = max(map(len, points.values()), default=1), max((z.shape[1] for z in nodes.values()), default=1)
+        shape = _count(points), max((z.shape[1] for z in nodes.values()), default=1)
         return {name: each[..., 0].expand(shape) for name, each in values.items()}
+
+
+def _count(points: Coordinates) -> int:
+    return max(map(len, points.values()), default=1)
 
 
 def _tensor(value: Tensor | float) -> Tensor:

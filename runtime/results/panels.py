@@ -77,7 +77,8 @@ class Panels:
             for curve, columns, overlay in zip(cut.curves, ours, overlays, strict=True):
                 color = axes.plot(x, columns[key], label=cut.label(curve))[0].get_color()
                 if self.mean:
-                    axes.fill_between(x, *(columns[f"{name}_q{level:g}"] for level in BAND), color=color, alpha=0.25)
+                    low, high = (columns[f"{name}_q{level:g}"] for level in BAND)
+                    axes.fill_between(x, low, high, color=color, alpha=0.25, linewidth=0)
                 if key in overlay and len(overlay[key]):
                     every = max(1, len(overlay[key]) // MARKERS)
                     axes.plot(overlay[cut.axis], overlay[key], "o", color=color, mfc="none", ms=5, markevery=every)

@@ -47,7 +47,7 @@ class Record:
             "trusted" if self.trusted else "NOT TRUSTED": self.verdict,
             "checks": _figures(self.checks),
             "error vs exact": _figures(self.exact_errors),
-            "loss": _figures(self.loss),
+            "final loss": _figures(self.loss),
             "effort": _phrase({name: value for name, value in effort.items() if value is not None}),
             **{section: _phrase(values) for section, values in self.settings.items()},
             "hardware": _phrase(self.hardware),

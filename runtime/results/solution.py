@@ -163,7 +163,9 @@ class Solution:
     def measure_exact_errors(self) -> None:
         """Put the errors against the spec's `exact` section into the record."""
         if exact := self.compiled.layout.exact:
-            points = self.domain.scatter(self.domain.names("time", "space", "parameter", "random"), EXACT_POINTS)
+            points = self.domain.scatter(self.domain.names("time", "space", "parameter"), EXACT_POINTS)
+            if self.domain.names("random"):
+                points |= Statistics(self.compiled.layout, self.approximation, EXACT_POINTS).shuffled_draws()
             errors = self.with_outputs(*exact)._evaluator().exact_errors(self.domain.checked(points)[0])
             self.record = replace(self.record, exact_errors=errors)
 

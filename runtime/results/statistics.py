@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,30 +33,42 @@ class Reduction:
 
 
 class Statistics:
-    """By a Gauss rule and chaos coefficients where the solution is a chaos expansion, and else by Sobol points.
+    """By a Gauss rule and chaos coefficients where the solution is a polynomial in the variables, else by Sobol points.
 
-    A solution that is known at some samples only says so through `random_rule`, and those are used.
+    A classical solution gives the rule that it was solved on, as `random_rule`. Between the nodes of a product rule it
+    is a polynomial; at scattered samples it is known nowhere else, so these are used.
     """
 
     def __init__(self, layout: Layout, approximation: Approximation, samples: int = SAMPLES) -> None:
         assert layout.uncertainty is not None
         self.layout, self.uncertainty, self.samples = layout, layout.uncertainty, samples
-        self.own_rule: tuple[Mapping[str, Tensor], Tensor] | None = getattr(
-            approximation, "random_rule", lambda: None
-        )()
+        settings = layout.settings.discretization
+        self.modes = None if self.uncertainty.method == "sampling" else settings.random_modes
+        self.fewest_nodes = settings.random_nodes
+        self.scattered: tuple[Mapping[str, Tensor], Tensor] | None = None
+        if hasattr(approximation, "random_rule"):
+            nodes, weights = approximation.random_rule()
+            sizes = [len(z.unique()) for z in nodes.values()]
+            self.modes = self.fewest_nodes = max(sizes)
+            self.scattered = None if math.prod(sizes) == len(weights) else (nodes, weights)
 
     def reductions(self, quantiles: Sequence[float], sobol: bool) -> list[Reduction]:
         if not all(0 < level < 1 for level in quantiles):
             raise InputError("a quantile lies strictly between 0 and 1, as in 0.05 and 0.95")
-        if self.own_rule is not None:
+        if self.scattered is not None:
             if sobol:
-                cause = "this solution is known at its own samples only, which give no Sobol indices"
-                raise InputError(f"{cause}. Use a trained network, or uncertainty.method=galerkin")
-            return [_empirical(self.own_rule[0], torch.as_tensor(self.own_rule[1]).flatten(), quantiles)]
-        if self.uncertainty.method != "sampling":
-            return [self._spectral(quantiles, sobol)]
+                raise InputError("this solution is known at its own samples only. For Sobol indices, train a network")
+            return [_empirical(*self.scattered, quantiles)]
+        if self.modes is not None:
+            return [self._spectral(self.modes, quantiles, sobol)]
         weights = torch.full((self.samples,), 1 / self.samples, dtype=torch.float64, device="cpu")
         return [_empirical(self._nodes(self._draws), weights, quantiles), *([self._pick_and_freeze()] if sobol else [])]
+
+    def shuffled_draws(self) -> dict[str, Array]:
+        """`samples` values of each variable at which the solution is known, to pair with other quasi-random points."""
+        nodes = self._nodes(self._draws) if self.scattered is None else self.scattered[0]
+        order = np.random.default_rng(0).permutation(self.samples)
+        return {name: z.flatten().numpy().take(order, mode="wrap") for name, z in nodes.items()}
 
     @cached_property
     def _draws(self) -> Array:
@@ -68,11 +81,11 @@ class Statistics:
     def _nodes(self, values: Array) -> dict[str, Tensor]:
         return {name: torch.from_numpy(z)[None, :, None] for name, z in zip(self.layout.random, values.T, strict=True)}
 
-    def _spectral(self, quantiles: Sequence[float], sobol: bool) -> Reduction:
+    def _spectral(self, modes: int, quantiles: Sequence[float], sobol: bool) -> Reduction:
         """Twice as many nodes as modes integrate the square of a quadratic output exactly."""
-        settings, variables = self.layout.settings.discretization, self.uncertainty.variables
+        variables = self.uncertainty.variables
         affordable = int(MOST_GAUSS_NODES ** (1 / len(variables)) + 1e-9)
-        count = max(settings.random_nodes, min(2 * settings.random_modes, affordable))
+        count = max(self.fewest_nodes, min(2 * modes, affordable))
         basis = ChaosBasis(variables, count, count, count <= affordable or self.uncertainty.method == "collocation")
         weights, analysis = torch.from_numpy(basis.weights), torch.from_numpy(basis.analysis)
         at_draws = torch.from_numpy(basis.values(self._draws).T) if quantiles else None
@@ -127,7 +140,7 @@ def _empirical(nodes: Mapping[str, Tensor], weights: Tensor, quantiles: Sequence
 def _moments(values: Tensor, weights: Tensor) -> dict[str, Tensor]:
     shifted = values - values[:, :1]  # so that a certain output has a spread of exactly 0
     mean = shifted @ weights
-    return {"_mean": values[:, 0] + mean, "_std": ((shifted - mean[:, None]) * weights.sqrt()).norm(dim=1)}
+    return {"_mean": values[:, 0] + mean, "_std": ((shifted - mean[:, None]).square() @ weights).clamp(min=0).sqrt()}
 
 
 def _quantiles(draws: Tensor, levels: Sequence[float]) -> dict[str, Tensor]:
