@@ -64,7 +64,8 @@ class CompiledNetwork(dde.nn.NN):
     def trained(self) -> TrainedNetwork:
         """A copy of the present weights, as the native backend would hand them over."""
         weights = {name: values.cpu() for name, values in self.ansatz.state_dict().items()}
-        return TrainedNetwork(self.objective.layout, self.objective.exact_equations, weights)
+        with torch.device("cpu"):
+            return TrainedNetwork(self.objective.layout, self.objective.exact_equations, weights)
 
 
 class CompiledData(dde.data.Data):
@@ -133,8 +134,9 @@ def to_deepxde(
         raise InputError(f"DeepXDE is loaded with its {dde.backend.backend_name} backend; set DDE_BACKEND=pytorch")
     settings = layout.settings.training
     double = "float64" in (settings.precision, dde.config.default_float())
-    objective = Objective(layout, equations, seed)
-    calibrate(objective, settings.points)
+    with torch.device("cpu"):
+        objective = Objective(layout, equations, seed)
+        calibrate(objective, settings.points)
     objective.to(device or torch.get_default_device(), torch.float64 if double else torch.float32)
     net = CompiledNetwork(objective)
     return CompiledData(net), net

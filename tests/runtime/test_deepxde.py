@@ -105,6 +105,18 @@ def test_a_checkpoint_restores_into_another_model(tmp_path):
     assert other.predict(later) == model.predict(later)
 
 
+@pytest.mark.parametrize("device", ["meta", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize(
+    "spec", [BGK, BOLTZMANN, {"extends": "transport_uncertain"}], ids=["bgk", "galerkin", "sampling"]
+)
+def test_a_step_runs_on_the_default_device(spec, device):
+    with torch.device(device):
+        model = model_of(small(spec))
+        _, losses = model.outputs_losses_train(*model.data.train_next_batch(), None)
+        losses.sum().backward()
+    assert all(weight.grad.device.type == device for weight in model.net.parameters())
+
+
 def test_misuse_is_named():
     model = model_of()
     with pytest.raises(InputError, match="one column for each of t, x"):
