@@ -118,10 +118,8 @@ class VelocitySpace(Constants):
         if is_diagonal(gram):
             return Matrix(gram.diagonal().sqrt().diag())
         eigenvalues, vectors = torch.linalg.eigh(gram)
-        return Matrix(
-            vectors
-            * eigenvalues.clamp(min=WEAKEST_MODE * float(eigenvalues[-1])).sqrt()
-        )
+        floor = 0.0 if gradient else WEAKEST_MODE * float(eigenvalues[-1])  # a constant has no gradient
+        return Matrix(vectors * eigenvalues.clamp(min=floor).sqrt())
 
     def scatter(self, values: Tensor, kernel: Tensor) -> Tensor:
         """∫ kernel(v′, v) f(v′) dv′ for functions (…, N) and a kernel (N′, N)."""
