@@ -59,15 +59,19 @@ class Problem:
         return to_deepxde(self.compiled.layout, self.equations(), seed)
 
     def save(self, out: str | Path, *, force: bool = False) -> None:
-        """Write the module and the derivation. A folder that holds these and nothing else is replaced unasked."""
-        force = force or destination.holds_only_compiled_output(Path(out))
-        destination.check_folder(Path(out), force)
-        texts = {
-            destination.MODULE: self.source,
-            destination.MARKDOWN: self.compiled.markdown,
-            destination.LATEX: self.compiled.latex,
+        """Write the module and the derivation. Earlier ones are renewed unasked, and other files beside them stay."""
+        folder = Path(out)
+        files = {
+            destination.MODULE: self.source.encode(),
+            destination.MARKDOWN: self.compiled.markdown.encode(),
+            destination.LATEX: self.compiled.latex.encode(),
         }
-        destination.write_folder(Path(out), {name: text.encode() for name, text in texts.items()}, force)
+        if destination.is_compiled_output(folder):
+            for name, content in files.items():
+                destination.write_file(folder / name, content)
+        else:
+            destination.check_folder(folder, force)
+            destination.write_folder(folder, files, force)
 
 
 def compile(spec: Spec | Problem, *, set: Settings = ()) -> Problem:

@@ -16,7 +16,7 @@ from apnn.problem import Problem, Settings, compile
 from apnn.runtime.results import folder
 from apnn.runtime.results.destination import check_folder
 from apnn.runtime.results.record import Record
-from apnn.runtime.results.snapshot import resolved_document, take_snapshot
+from apnn.runtime.results.snapshot import take_snapshot
 
 if TYPE_CHECKING:
     import torch
@@ -65,13 +65,12 @@ def solve(
     reserve = SAVING_SECONDS + EXACT_SECONDS * bool(compiled.layout.exact)
     budget = Budget(steps, None if time is None else started + time - reserve)
     trained = train(compiled.layout, equations, budget=budget, seed=seed, device=processor, callback=callback)
-    check = getattr(trained, "check", None)
     record = Record(
         name=problem.name,
         method="network",
-        trusted=check.trusted if check else True,
-        verdict=check.verdict if check else "not checked",
-        checks=check.figures if check else {},
+        trusted=trained.check.trusted,
+        verdict=trained.check.verdict,
+        checks=trained.check.figures,
         seconds=monotonic() - started,
         hardware=_hardware(processor),
         versions=_versions(),
@@ -117,8 +116,8 @@ def reference(
     verdict = "The last two resolutions agree. The checks are their relative differences."
     if not found.converged:
         verdict = (
-            f"The last two resolutions differ by more than the tolerance ({messages[-1]}). The checks are their "
-            "relative differences. Smooth the data, shorten the time, or accept a larger --tolerance."
+            f"Do not trust this run: the last two resolutions differ by more than the tolerance ({messages[-1]}). "
+            "Smooth the data, shorten the time, or accept a larger --tolerance."
         )
     record = Record(
         name=problem.name,
@@ -174,5 +173,5 @@ def _versions() -> dict[str, str]:
 
 
 def _sections(compiled: Compiled, *names: str) -> dict[str, Mapping[str, Any]]:
-    document = resolved_document(compiled)
+    document = compiled.document
     return {"parameters": dict(compiled.layout.parameters), **{name: document[name] for name in names}}

@@ -14,7 +14,7 @@ import apnn
 from apnn.cli.options import Json, Run, numbers, read_axes
 from apnn.cli.specs import tell
 from apnn.compiler.errors import InputError
-from apnn.runtime.results.record import to_json
+from apnn.runtime.results.record import printable, to_json
 
 if TYPE_CHECKING:
     from apnn.runtime.results.domain import Array
@@ -139,7 +139,7 @@ def plot(
 def _opened(run: Path) -> apnn.Solution:
     solution = apnn.load(run)
     if not solution.record.trusted:
-        tell(f"warning: do not trust {run}. {solution.record.verdict}")
+        tell(f"warning: {run}: {printable(solution.record.verdict)}")
     return solution
 
 

@@ -102,7 +102,7 @@ def _conclude(solution: apnn.Solution, out: Path, plot: bool) -> None:
         solution.plot(out / FIGURE)
         tell(f"wrote {out / FIGURE}")
     if not solution.record.trusted:
-        tell(f"warning: do not trust this run. {solution.record.verdict}")
+        tell(f"warning: {solution.record.verdict}")
         raise typer.Exit(NOT_TRUSTED)
 
 

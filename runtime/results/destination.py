@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import secrets
 import shutil
@@ -21,8 +22,8 @@ def folder_name(name: str) -> str:
     return re.sub(r"[^\w.=+-]+", "_", name)[:LONGEST_NAME].strip("._-") or "spec"
 
 
-def holds_only_compiled_output(folder: Path) -> bool:
-    return folder.is_dir() and _entries(folder) - {"__pycache__"} == {MODULE, MARKDOWN, LATEX}
+def is_compiled_output(folder: Path) -> bool:
+    return all(os.path.isfile(folder / name) for name in (MODULE, MARKDOWN, LATEX))  # noqa: PTH113 - never raises
 
 
 def check_folder(out: Path, force: bool) -> None:
@@ -75,10 +76,6 @@ def _sibling(path: Path, role: str) -> Path:
     return path.parent / f"{path.name[:LONGEST_NAME]}.{role}-{secrets.token_hex(4)}"
 
 
-def _entries(folder: Path) -> set[str]:
-    return {entry.name for entry in folder.iterdir()}
-
-
 def _check_vacancy(out: Path, force: bool) -> None:
     if not out.exists():
         return
@@ -86,8 +83,8 @@ def _check_vacancy(out: Path, force: bool) -> None:
         raise InputError(f"{out} is a file, and a folder is needed. Choose another --out")
     if Path.cwd().is_relative_to(out.resolve()) or out.is_mount():
         raise InputError(f"{out} is in use as the working folder or a mount. Name a new folder inside it with --out")
-    entries = _entries(out)
-    if entries and not ({RECORD, SPEC} <= entries or {MODULE, MARKDOWN, LATEX} <= entries):
+    entries = {entry.name for entry in out.iterdir()}
+    if entries and not ({RECORD, SPEC} <= entries or is_compiled_output(out)):
         raise InputError(f"{out} holds files and is neither a run nor compiled output. Choose another --out")
     if entries and not force:
         raise InputError(f"{out} exists. Choose another --out, or replace it with --force")

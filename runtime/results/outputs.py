@@ -59,8 +59,11 @@ class Outputs:
             state = self._state({name: values[start : start + self.rows] for name, values in points.items()}, {})
             found = self.equations.outputs(state)
             for name, exact in self.equations.exact(state).items():
-                pair = torch.stack(torch.broadcast_tensors(_tensor(found[name] - exact), _tensor(exact)))
-                pair = space.nodal_norm(space.values(pair)) if kinetic[name] else pair
+                ours, theirs = _tensor(found[name]), _tensor(exact)
+                if kinetic[name]:  # an exact value that is free of the velocity comes as one number, not coefficients
+                    theirs = space.values(theirs) if theirs.shape[-1] == space.size else theirs
+                    ours, theirs = space.nodal_norm(space.values(ours)), space.nodal_norm(theirs)
+                pair = torch.stack(torch.broadcast_tensors(ours - theirs, theirs))
                 squares[name] += pair.square().flatten(1).sum(dim=1)
         return {name: float(error / (size or count)) ** 0.5 for name, (error, size) in squares.items()}
 

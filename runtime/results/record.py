@@ -44,7 +44,7 @@ class Record:
     def summary(self) -> str:
         effort = {"seconds": round(self.seconds, 1), "steps": self.steps, "seed": self.seed}
         rows = {
-            "trusted" if self.trusted else "NOT TRUSTED": self.verdict,
+            "verdict": printable(self.verdict),
             "checks": _figures(self.checks),
             "error vs exact": _figures(self.exact_errors),
             "final loss": _figures(self.loss),

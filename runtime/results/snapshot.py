@@ -8,9 +8,6 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import sympy
 
 from apnn.compiler.errors import InputError, SpecError, refusal
 from apnn.compiler.language import dump_document
@@ -25,18 +22,8 @@ from apnn.runtime.results.folder import OWN_FILES
 _FIRST_ARGUMENT = re.compile(r"""\(\s*(?=(["'])(.*?)\1)""")
 
 
-def resolved_document(compiled: Compiled) -> dict[str, Any]:
-    """The spec with every derived default pinned, those of the loss too."""
-    document, loss = compiled.document, compiled.system.loss
-    settled: dict[str, Any] = {"type": loss.type, "norm": loss.norm, "constraints": loss.constraints}
-    if loss.weight is not None and compiled.model.loss.weight is None:
-        names = {each: sympy.Symbol(each.label) for each in compiled.model.kinetic_coordinates}
-        settled["weight"] = str(loss.weight.xreplace(names))
-    return document | {"loss": settled | document.get("loss", {})}
-
-
 def take_snapshot(compiled: Compiled) -> dict[str, bytes]:
-    files = {SPEC: dump_document(resolved_document(compiled)).encode()}
+    files = {SPEC: dump_document(compiled.document).encode()}
     for name, path in compiled.model.files.items():
         if name.lower() in OWN_FILES:
             raise InputError(f"a run folder has a {name} of its own, so rename the table {path}")
