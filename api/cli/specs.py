@@ -129,7 +129,7 @@ def new(
     for path, content in tables.items():
         if path.exists() and path.read_bytes() != content:
             raise InputError(f"the spec comes with the table {path}, and another file has that name. Move that file")
-    text = re.sub(r"\n(?=\w+:\n)", "\n\n", dump_document({**model.document, "name": out.stem}))
+    text = re.sub(r"\n(?!description)(?=\w+:)", "\n\n", dump_document({**model.document, "name": out.stem}))
     for path, content in {out: text.encode(), **tables}.items():
         write_file(path, content)
     tell(f"wrote {out}, from {printable(model.name)}. Edit it, then run: apnn solve {out}")
