@@ -8,51 +8,72 @@ from typing import Literal
 
 import numpy as np
 
-from apnn.compiler.analysis.resolution import discretize
+from apnn.compiler.analysis.resolution import discretize, has_walls
 from apnn.compiler.derivation.system import System
+from apnn.compiler.graph import coordinates
+from apnn.compiler.model import Interval
 from apnn.compiler.settings import Discretization, Network, Settings, Training
 
-MOST_HARMONICS = 24
+MOST_HARMONICS = 48
+TIME_HARMONICS = 6
+FRONT_HARMONICS = {True: 32, False: 8}  # by whether space has one dimension
+WALL_LAYER = 1e-4  # of the distance between the walls
 STEP_ENTRIES = 500_000  # numbers that the heads give in one step; beyond it fewer points and more steps do better
 
 
 def choose_settings(system: System) -> Settings:
     structure = system.structure
     document = structure.model.document
-    discretization = discretize(structure, document.get("discretization", {}))
+    discretization = discretize(structure, system.fronts, document.get("discretization", {}))
     given = document.get("network", {})
     network = _network(system, given.get("type", "separable"))
-    network = replace(network, **given | {"harmonics": network.harmonics | given.get("harmonics", {})})
+    merged = {"harmonics": network.harmonics | given.get("harmonics", {}), "fronts": network.fronts}
     training = replace(_training(system, discretization), **document.get("training", {}))
-    return Settings(network, discretization, training)
+    return Settings(replace(network, **given | merged), discretization, training)
 
 
-def _sampled(system: System) -> bool:
-    """Whether random variables are inputs of the network. Its hidden layers then have much to learn."""
+def _has_much_to_learn(system: System) -> bool:
+    """Whether the solution is far from a short sum of products, so that the hidden layers do most of the work."""
     uncertainty = system.structure.model.uncertainty
-    return uncertainty is not None and uncertainty.method == "sampling"
+    sampled = uncertainty is not None and uncertainty.method == "sampling"
+    return sampled or any(front.shape.speed for front in system.fronts)
 
 
 def _network(system: System, kind: Literal["mlp", "separable"]) -> Network:
     structure = system.structure
     model = structure.model
-    harmonics = {}
-    for interval in model.space:
-        if structure.is_periodic(interval.coordinate) and system.loss.constraints == "auto":
-            present = np.flatnonzero(structure.spectra[interval.coordinate] > 0.05)
-            highest = present[-1] if present.size else 0
-            harmonics[interval.coordinate.label] = int(min(2 * highest + 2, MOST_HARMONICS))
     rate = max((each.split.collision.rate for each in system.micro_macro.values()), default=0.0)
+    separable = kind == "separable"
     return Network(
         type=kind,
         ansatz="split" if system.micro_macro else "unsplit",
-        width=32 if kind == "separable" else 48,
-        depth=2 if kind == "separable" else 3,
-        features=(96 if _sampled(system) else 48) if kind == "separable" else 128,
+        width=32 if separable else 48,
+        depth=2 if separable else 3,
+        features=128 if not separable else 96 if _has_much_to_learn(system) else 48,
         most_features=1600,
-        harmonics=harmonics,
+        harmonics={interval.coordinate.label: _harmonics(system, interval) for interval in model.extent},
         collision_rate=float(f"{rate:.3g}"),
+        wall_layers={
+            interval.coordinate.label: float(f"{WALL_LAYER * (interval.upper - interval.lower):.1g}")
+            for interval in model.space
+            if has_walls(structure, interval.coordinate)
+        },
+        fronts=tuple(front.shape for front in system.fronts),
+        front_harmonics=FRONT_HARMONICS[len(model.space) == 1],
     )
+
+
+def _harmonics(system: System, interval: Interval) -> int:
+    """Twice the waves that the data have along a coordinate, and a few more; fronts have their own."""
+    structure = system.structure
+    if interval is structure.model.time:
+        return 1 if system.fronts else TIME_HARMONICS
+    if any(interval.coordinate in coordinates(front.distance) for front in system.fronts):
+        return 2
+    present = np.flatnonzero(structure.spectra[interval.coordinate] > 0.05)
+    waves = 2 * (int(present[-1]) if present.size else 0) + 2
+    periodic = structure.is_periodic(interval.coordinate) and system.loss.constraints == "auto"
+    return min(waves if periodic else 2 * waves, MOST_HARMONICS)
 
 
 def _training(system: System, discretization: Discretization) -> Training:
@@ -68,7 +89,7 @@ def _training(system: System, discretization: Discretization) -> Training:
         learning_rate=1e-2,
         precision="float32",
         points=int(np.clip(2 ** round(math.log2(STEP_ENTRIES / entries)), 64, 256)),
-        polish=0.3 if _sampled(system) else 0.8,
+        polish=0.3 if _has_much_to_learn(system) else 0.8,
         polish_points=1024,
         points_per_feature=5,
         steps=4000,

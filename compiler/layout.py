@@ -79,6 +79,7 @@ class Layout:
     mode_exponent: float
     stiffness: tuple[str, float] | None
     departure: float
+    diffusive: bool
     settings: Settings
 
     @property

@@ -89,7 +89,11 @@ class Compiled:
         document["loss"] = {**document.get("loss", {}), **settled}
         if self.model.uncertainty is not None and self.model.uncertainty.method != "sampling":
             modes = self.settings.discretization.random_modes
-            document["uncertainty"] = {**document["uncertainty"], "method": self.model.uncertainty.method, "modes": modes}
+            document["uncertainty"] = {
+                **document["uncertainty"],
+                "method": self.model.uncertainty.method,
+                "modes": modes,
+            }
         return document
 
 
@@ -168,5 +172,6 @@ def _layout(system: System, settings: Settings) -> Layout:
         mode_exponent=system.loss.mode_exponent,
         stiffness=None if stiffness is None else (stiffness.as_base_exp()[0].label, float(stiffness.as_base_exp()[1])),
         departure=system.departure,
+        diffusive=any(each.middle != 0 for each in structure.balances),
         settings=settings,
     )

@@ -82,11 +82,23 @@ class Discretization:
 
 
 @dataclass(frozen=True)
+class FrontShape:
+    """A step of the data, whose argument has this `slope`. It starts `width` wide, and spreads at `speed`."""
+
+    slope: float
+    width: float
+    speed: float
+
+
+@dataclass(frozen=True)
 class Network:
     """`features` is the number of functions of the inputs that the linear head combines. While the heads
     are solved for, a separable network grows towards `most_features`.
 
-    `harmonics` counts the sine and cosine pairs of each periodic input. `collision_rate` is the collision frequency
+    `wall_layers` gives the thinnest layer that is resolved at the walls of each coordinate. Each of `fronts` has a
+    similarity variable, which enters through `front_harmonics` functions. `harmonics` counts the sine and cosine
+    pairs of each periodic input, or the polynomials of another.
+    `collision_rate` is the collision frequency
     at unit Knudsen number, which sets the width of the initial layer; 0 means that there is no layer.
     """
 
@@ -98,6 +110,9 @@ class Network:
     most_features: int
     harmonics: dict[str, int] = field(default_factory=dict)
     collision_rate: float = 0.0
+    wall_layers: dict[str, float] = field(default_factory=dict)
+    fronts: tuple[FrontShape, ...] = ()
+    front_harmonics: int = 1
 
 
 @dataclass(frozen=True)
@@ -126,7 +141,7 @@ class Settings:
     def document(self) -> dict[str, Any]:
         """The three sections as a spec states them."""
         return {
-            "network": asdict(self.network),
+            "network": _plain(asdict(self.network)),
             "discretization": self.discretization.document(),
             "training": asdict(self.training),
         }

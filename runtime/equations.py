@@ -38,6 +38,9 @@ class CompiledEquations(nn.Module):
     def start(self, state: State) -> dict[str, Tensor]:
         raise NotImplementedError
 
+    def fronts(self, state: State) -> dict[str, Tensor]:
+        raise NotImplementedError
+
     def assemble(self, state: State) -> State:
         raise NotImplementedError
 

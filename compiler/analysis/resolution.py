@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import sympy
 
-from apnn.compiler.analysis.data import Spread, spreads, Datum
+from apnn.compiler.analysis.data import Datum, Spread, spreads
+from apnn.compiler.analysis.fronts import Front
+from apnn.compiler.analysis.numeric import Array
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.calculus import derivative_of
 from apnn.compiler.graph import Boltzmann, Expr, Node, descendants, find, inline, leaves
+from apnn.compiler.separation import is_kinetic
 from apnn.compiler.settings import AxisBasis, Discretization
 
 # By the number of velocity coordinates that carry transport; more of them must make do with less each.
-MOMENT_TOLERANCE = {1: 1e-9, 2: 1e-5, 3: 1e-4}
+MOMENT_TOLERANCE = {1: 1e-9, 2: 1e-5, 3: 2e-5}
 TAIL_TOLERANCE = {1: 1e-3, 2: 1e-2, 3: 3e-2}
 HIGHEST_DEGREE = {1: 96, 2: 24, 3: 14}
 UNIFORM_NODES = {1: 160, 2: 40, 3: 16}
@@ -25,15 +28,18 @@ HALF_RANGE_NODES = {1: 48, 2: 20, 3: 12}
 DEFAULT_MODES = 5
 NOT_POLYNOMIAL = 1000
 LOWEST_DEGREE = 6
+BOLTZMANN_DEGREE = {1: 10, 2: 8, 3: 8}  # its matrix couples all degrees, however strong the collisions
+FRONT_DEGREE = {1: 24, 2: 10, 3: 7}  # a young front asks for more, but the moments soon forget it
+FRONT_NODES = 96
 TRANSVERSE_DEGREE = 6
 UNIFORM_REACH = 6.0  # thermal speeds beyond the fastest flow
 
 
-def discretize(structure: Structure, overrides: Mapping[str, Any]) -> Discretization:
+def discretize(structure: Structure, fronts: Sequence[Front], overrides: Mapping[str, Any]) -> Discretization:
     """The defaults, with what the spec's `discretization` section says in their place."""
     model = structure.model
     symmetry = structure.symmetry
-    chosen = {v: _axis(structure, v) for v in model.kinetic_coordinates}
+    chosen = {v: _axis(structure, fronts, v) for v in model.kinetic_coordinates}
     degree = max((axis.size - 1 for axis in chosen.values() if axis.modal), default=0)
     degree = overrides.get("degree", degree)
     axes = {}
@@ -77,7 +83,17 @@ def _is_passive(structure: Structure, v: Node) -> bool:
     return bool(structure.model.space) and not _streams(structure, v) and not find(Boltzmann, *residuals)
 
 
-def _axis(structure: Structure, v: Node) -> AxisBasis:
+def has_walls(structure: Structure, coordinate: Node) -> bool:
+    """Whether a kinetic unknown jumps in velocity at an end of `coordinate`, which makes a Knudsen layer there."""
+    return any(
+        each.coordinate == coordinate
+        and is_kinetic(each.unknown)
+        and each.kind not in ("periodic", "neumann", "specular")
+        for each in structure.boundary
+    )
+
+
+def _axis(structure: Structure, fronts: Sequence[Front], v: Node) -> AxisBasis:
     model = structure.model
     dimensions = min(3, max(1, sum(_streams(structure, each) for each in model.kinetic_coordinates)))
     spread = structure.spreads[v]
@@ -97,21 +113,50 @@ def _axis(structure: Structure, v: Node) -> AxisBasis:
         )
 
     center, temperature, damping = _hermite_frame(structure, v)
+    lowest = LOWEST_DEGREE
     if find(Boltzmann, *(balance.residual for balance in structure.balances)):
-        dimensions = max(dimensions, 2)
-    passive = _is_passive(structure, v)
+        lowest, dimensions = BOLTZMANN_DEGREE[dimensions], max(dimensions, 2)
     tail = _tail_degree(spread, center, temperature, damping, TAIL_TOLERANCE[dimensions])
-    if passive and spread.support is None:
-        return AxisBasis("hermite", max(TRANSVERSE_DEGREE, spread.degree) + 1, center, temperature, damping)
+    moving = [front.shape.width for front in fronts if front.shape.speed]
+    if _is_passive(structure, v) and spread.support is None:
+        degree = TRANSVERSE_DEGREE - 2 * bool(moving)
+        return AxisBasis("hermite", max(degree, spread.degree) + 1, center, temperature, damping)
     speed = math.sqrt(temperature / (1 + damping * temperature))
-    degree = max(tail + spread.degree, _mixing_degree(structure, speed, True, dimensions))
+    mixing = _mixing_degree(structure, speed, True, dimensions)
     smooth = spread.support is None and structure.smooth_in_velocity and not walled
+    spacing = math.inf
+    if moving and model.time is not None:
+        # Each velocity carries its own copy of a front until it collides, and the copies have to overlap.
+        mixing, flight = min(mixing, FRONT_DEGREE[dimensions]), _free_flight(structure)
+        if dimensions == 1 and flight > (model.time.upper - model.time.lower) / 4:
+            smooth, spacing = False, 1.5 * min(moving) / flight
     if damping or (smooth and tail <= HIGHEST_DEGREE[dimensions] // 2):
-        return AxisBasis("hermite", min(degree, HIGHEST_DEGREE[dimensions]) + 1, center, temperature, damping)
-    return _grid(spread, (lower, upper), dimensions, walled)
+        degree = min(max(tail + spread.degree, mixing, lowest), HIGHEST_DEGREE[dimensions])
+        return AxisBasis("hermite", degree + 1, center, temperature, damping)
+    return _grid(spread, (lower, upper), dimensions, walled, spacing)
 
 
-def _grid(spread: Spread, bounds: tuple[float, float], dimensions: int, walled: bool) -> AxisBasis:
+def _largest(structure: Structure, expr: Expr) -> Array:
+    """`expr` on the probe, with each ranged parameter at the top of its range."""
+    parameters = structure.model.parameters.values()
+    corner = {each.symbol: sympy.Float(each.range[1]) for each in parameters if each.kind == "range" and each.range}
+    return structure.probe.evaluator(structure.probe.generic)(expr.xreplace(corner))
+
+
+def relaxation_rate(structure: Structure) -> float:
+    """The slowest rate at which collisions damp a departure from equilibrium."""
+    balance = next(each for each in structure.balances if each.unknown.kinetic)
+    collision = structure.collisions.get(balance.unknown.symbol)
+    return 0.0 if collision is None else collision.rate / float(_largest(structure, balance.stiffness).max())
+
+
+def _free_flight(structure: Structure) -> float:
+    time = structure.model.time
+    assert time is not None
+    return 1 / (relaxation_rate(structure) + 1 / (time.upper - time.lower))
+
+
+def _grid(spread: Spread, bounds: tuple[float, float], dimensions: int, walled: bool, spacing: float) -> AxisBasis:
     scale = spread.scale(bounds)
     means, variances = spread.means or (scale.center,) * 2, spread.variances or (scale.variance,) * 2
     # Streams that meet turn their relative speed into heat.
@@ -127,6 +172,7 @@ def _grid(spread: Spread, bounds: tuple[float, float], dimensions: int, walled: 
             range=(max(-extent, bounds[0]), min(extent, bounds[1])),
         )
     needed = math.ceil((upper - lower) / (0.6 * math.sqrt(variances[0])))
+    needed = max(needed, min(math.ceil((upper - lower) / spacing), FRONT_NODES))
     size = UNIFORM_NODES[dimensions] if spread.support else min(needed, UNIFORM_NODES[dimensions])
     return AxisBasis("uniform", size, range=(_rounded(lower), _rounded(upper)))
 
@@ -179,16 +225,12 @@ def _mixing_degree(structure: Structure, speed: float, hermite: bool, dimensions
     model = structure.model
     if not model.space:
         return LOWEST_DEGREE
-    evaluate = structure.probe.evaluator(structure.probe.generic)
     balance = next(each for each in structure.balances if each.unknown.kinetic)
-    collision = structure.collisions.get(balance.unknown.symbol)
-    corner = {p.symbol: sympy.Float(p.range[1]) for p in model.parameters.values() if p.kind == "range" and p.range}
-    epsilon = float(evaluate(balance.epsilon.xreplace(corner)).max())
-    relaxation = 0.0 if collision is None else collision.rate / epsilon ** (2 if balance.middle != 0 else 1)
+    relaxation = relaxation_rate(structure)
     streaming = 0.0
     for interval in model.space:
-        coefficient = derivative_of(balance.residual, balance.unknown.symbol, interval.coordinate).xreplace(corner)
-        fastest = float(np.abs(evaluate(coefficient)).max()) / max(
+        coefficient = derivative_of(balance.residual, balance.unknown.symbol, interval.coordinate)
+        fastest = float(np.abs(_largest(structure, coefficient)).max()) / max(
             float(np.abs(v).max()) for v in structure.probe.nodes.values()
         )
         streaming += (fastest * speed * wave_number(structure, interval.coordinate)) ** 2

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sympy
 from sympy import S
 
+from apnn.compiler.analysis.fronts import signal_speed
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.calculus import derivative_of, differentiate
 from apnn.compiler.errors import refusal
@@ -12,6 +13,8 @@ from apnn.compiler.graph import Expr, Node, Trace, node
 from apnn.compiler.model import BoundaryCondition
 from apnn.compiler.moments import exact
 from apnn.compiler.separation import is_kinetic, is_static, separate
+
+FACE_EMPHASIS = 4.0
 
 
 def periodic_residual(structure: Structure, function: Expr, coordinate: Node) -> Expr:
@@ -55,3 +58,20 @@ def face_weight(structure: Structure, condition: BoundaryCondition) -> Expr:
     if not is_kinetic(condition.unknown):
         return S.One
     return sympy.sqrt(sympy.Max(inward_speed(structure, condition), 0, evaluate=False))
+
+
+def face_emphasis(structure: Structure, condition: BoundaryCondition) -> float:
+    """The weight that makes a mismatch on a face cost as much as the residual that would cause the same error."""
+    model = structure.model
+    balance = next(each for each in structure.balances if each.unknown.symbol == condition.unknown)
+    lower, upper = model.bounds(condition.coordinate)
+    speed, depth = signal_speed(structure), upper - lower
+    if balance.evolves:
+        assert model.time is not None
+        duration = model.time.upper - model.time.lower
+        depth = min(depth, speed * (duration if balance.middle == 0 else duration**0.5))
+        rate = 1 / duration
+    else:
+        rate = speed / depth if balance.unknown.kinetic else 1 / depth**2
+    emphasis = FACE_EMPHASIS * rate**2 * depth / (speed if balance.unknown.kinetic else 1.0)
+    return float(f"{emphasis * (depth**2 if condition.kind == 'neumann' else 1.0):.1g}")

@@ -10,6 +10,7 @@ from typing import Literal
 import sympy
 from sympy import S
 
+from apnn.compiler.analysis.fronts import Front, find_fronts, widened
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.derivation.limit import Limit, find_limit
 from apnn.compiler.derivation.micro_macro import Decomposition, MicroMacro
@@ -29,7 +30,8 @@ WEIGHT_FACTOR = sympy.Rational(1, 10)
 class System:
     """What a solver has to satisfy, in the `variables` that it provides.
 
-    `start` holds each variable's initial data, or else a first guess. `outputs` and `exact` are in the variables.
+    `start` holds each variable's initial data, with its `fronts` widening in time, or else a first guess.
+    `outputs` and `exact` are in the variables.
     `departure` is the relative distance of the initial data from equilibrium. `loss` has no default left open.
     `groups` make up the loss; the network satisfies those of `built_in` by construction.
     """
@@ -40,6 +42,7 @@ class System:
     variables: tuple[Variable, ...]
     start: Mapping[str, Expr]
     departure: float
+    fronts: tuple[Front, ...]
     groups: tuple[Group, ...]
     built_in: tuple[Group, ...]
     outputs: Mapping[str, Expr]
@@ -71,14 +74,16 @@ def derive(structure: Structure) -> System:
     variables, start, departure = _variables(structure, decomposition, loss.constraints == "soft")
     evolving = {each.unknown.symbol.label for each in structure.balances if each.evolves}
     free_start = any(each.role == "remainder" and each.unknown in evolving and not each.evolves for each in variables)
-    groups, built_in = TermBuilder(structure, decomposition, loss).groups(free_start)
+    fronts = find_fronts(structure)
+    groups, built_in = TermBuilder(structure, decomposition, loss).groups(free_start, fronts)
     normalise = Normaliser(model)
     return System(
         structure=structure,
         loss=loss,
         decomposition=decomposition,
         variables=variables,
-        start=start,
+        start={name: widened(value, fronts) for name, value in start.items()},
+        fronts=fronts,
         departure=departure,
         groups=groups,
         built_in=built_in,

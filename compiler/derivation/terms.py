@@ -9,12 +9,13 @@ from typing import Literal
 import sympy
 from sympy import S
 
+from apnn.compiler.analysis.fronts import Front
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.calculus import differentiate
-from apnn.compiler.derivation.boundaries import face_residual, face_weight, periodic_residual
+from apnn.compiler.derivation.boundaries import face_emphasis, face_residual, face_weight, periodic_residual
 from apnn.compiler.derivation.micro_macro import Decomposition
 from apnn.compiler.errors import refusal
-from apnn.compiler.graph import Expr, Frozen, Node, node
+from apnn.compiler.graph import Expr, Frozen, Node, coordinates, node
 from apnn.compiler.model import Loss, Side
 from apnn.compiler.separation import is_kinetic
 
@@ -56,7 +57,7 @@ class TermBuilder:
         self.decomposition = decomposition
         self.loss = loss
 
-    def groups(self, free_start: bool) -> tuple[tuple[Group, ...], tuple[Group, ...]]:
+    def groups(self, free_start: bool, fronts: Sequence[Front]) -> tuple[tuple[Group, ...], tuple[Group, ...]]:
         """The groups of the loss, and those that the network satisfies by construction instead.
 
         `free_start` says that the network cannot hold all of the initial data.
@@ -66,10 +67,16 @@ class TermBuilder:
             groups.insert(1, Group("initial", "initial", tuple(self._initial())))
         held = ("periodic",) if free_start else ("initial", "periodic")
         built_in = [group for group in groups if self.loss.constraints == "auto" and group.kind in held]
+        # The distance from a front is an input of the network that is not periodic.
+        crossed = {coordinate for front in fronts for coordinate in coordinates(front.distance)}
+        built_in = [group for group in built_in if group.coordinate not in crossed]
         enforced = [group for group in groups if group not in built_in and group.terms]
         self._check_names([term.name for group in groups for term in group.terms])
         weighted = [
-            replace(group, terms=tuple(replace(term, multiplier=self._multiplier(term)) for term in group.terms))
+            replace(
+                group,
+                terms=tuple(replace(term, multiplier=term.multiplier * self._multiplier(term)) for term in group.terms),
+            )
             for group in enforced
         ]
         return tuple(weighted), tuple(built_in)
@@ -104,7 +111,13 @@ class TermBuilder:
                     for condition in (each for each in conditions if each.side == side):
                         residual = face_residual(self.structure, condition)
                         term = self._term(f"{name}_{side}", condition.unknown, residual, condition.unknown)
-                        terms.append(replace(term, weight=term.weight * face_weight(self.structure, condition)))
+                        terms.append(
+                            replace(
+                                term,
+                                weight=term.weight * face_weight(self.structure, condition),
+                                multiplier=face_emphasis(self.structure, condition),
+                            )
+                        )
                     yield Group(f"{name}_{side}", "face", tuple(terms), along, side)
             else:
                 yield Group(name, "periodic", tuple(self._periodic(name, along)), along)

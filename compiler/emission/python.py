@@ -46,6 +46,7 @@ class ModuleWriter:
             self._residual(),
             *map(self._region, (*self.system.groups, *self.system.built_in)),
             self._start(),
+            *self._fronts(),
             self._assemble(),
             self._mapping("outputs", "The outputs of the spec.", self.system.outputs),
             self._mapping("exact", "The exact solutions that the spec gives.", self.system.exact),
@@ -79,12 +80,12 @@ class ModuleWriter:
         self, name: str, summary: str, results: Mapping[str, Expr], arguments: str = "state: State"
     ) -> list[str]:
         """A method that returns lowered `results` by name."""
-        return _definition(name, arguments, TENSORS, summary, *self._statements(results))
+        return _definition(name, arguments, TENSORS, summary, *self._statements(results, arguments.partition(":")[0]))
 
-    def _statements(self, results: Mapping[Any, Expr]) -> tuple[list[str], str]:
+    def _statements(self, results: Mapping[Any, Expr], state: str = "state") -> tuple[list[str], str]:
         """The lines that compute lowered `results`, and the mapping that holds them."""
         values = {key: gathered(value) for key, value in results.items()}
-        function = Function(self.setup, values.values())
+        function = Function(self.setup, values.values(), state)
         entries = ", ".join(f"{literal(key)}: {function.code(value)}" for key, value in values.items())
         return function.lines, f"{{{entries}}}"
 
@@ -114,6 +115,13 @@ class ModuleWriter:
             return self.lower(residual)
         values = self.lower.at_nodes(residual) if is_kinetic(residual) else self.lower(residual)
         return self.lower.pointwise(term.weight) * values
+
+    def _fronts(self) -> list[list[str]]:
+        values: dict[str, Expr] = {}
+        for index, front in enumerate(self.system.fronts):
+            values |= {f"distance_{index}": front.distance, f"spread_{index}": front.spread}
+        summary = "The signed distance from each step of the data, and the width that it has spread to."
+        return [self._mapping("fronts", summary, values)] if values else []
 
     def _start(self) -> list[str]:
         kinetic = {each.name: each.role != "field" for each in self.system.variables}

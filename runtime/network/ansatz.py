@@ -20,6 +20,7 @@ from apnn.runtime.network import jets
 from apnn.runtime.network.bodies import BODIES, Separable
 from apnn.runtime.network.encoding import Encoding
 from apnn.runtime.network.jets import Index, Jet
+from apnn.runtime.network.layers import Layers
 from apnn.runtime.state import Coordinates, Key, State
 
 
@@ -80,17 +81,18 @@ class Ansatz(nn.Module):
     def __init__(self, layout: Layout, equations: CompiledEquations, modes: int, seed: int) -> None:
         super().__init__()
         self.layout = layout
-        self.encoding = Encoding(layout)
+        self.layers = Layers(layout, equations)
+        self.encoding = Encoding(layout, self.layers)
         self.adopt(equations)
         network = layout.settings.network
         somewhere = torch.ones(1, 1, 1, dtype=torch.float64, device="cpu")
         names = [*(each.name for each in layout.inputs), *layout.random]
-        sizes = [values.shape[-1] for values in self.encoding.inputs(dict.fromkeys(names, somewhere)).values()]
+        sizes = [values.shape[-1] for values in self.encoding(dict.fromkeys(names, somewhere)).values()]
         self.body = BODIES[network.type](sizes, network, torch.Generator().manual_seed(seed))
         groups: dict[tuple[str, tuple[str, ...]], list[Variable]] = {}
         for variable in layout.variables:
             owner = "" if variable.role == "field" else variable.name
-            groups.setdefault((owner, self.encoding.gate_names(variable)), []).append(variable)
+            groups.setdefault((owner, self.layers.gate_names(variable)), []).append(variable)
         self.heads: Sequence[Head] = nn.ModuleList(  # type: ignore[assignment]
             Head(
                 members, gates, (len(gates) * network.features, modes, equations.space.size if owner else len(members))
@@ -129,7 +131,7 @@ class Ansatz(nn.Module):
         variables = {each.name: each for each in self.layout.variables}
 
         def start(at: Coordinates) -> dict[str, Tensor]:
-            fading = self.encoding.gates(at).get("fading", 1.0)
+            fading = self.layers.gates(at).get("fading", 1.0)
             values = {}
             for name, value in equations.start(State(at, {})).items():
                 if isinstance(value, Tensor) or value != 0:
@@ -140,8 +142,8 @@ class Ansatz(nn.Module):
                         values[name] = equations.projections[variables[name].unknown].micro(value) * fading
             return values
 
-        inputs = jets.of_formula(self.encoding.inputs, at, indices)
-        gates = jets.of_formula(self.encoding.gates, at, indices) if self.encoding.gates(at) else {}
+        inputs = jets.of_formula(self.encoding, at, indices)
+        gates = jets.of_formula(self.layers.gates, at, indices) if self.layers.gates(at) else {}
         has_start = bool(start(at))
         return Points(
             at, indices, list(inputs.values()), gates, jets.of_formula(start, at, indices) if has_start else {}, chaos

@@ -13,12 +13,12 @@ from torch import Tensor, nn
 from apnn.compiler.settings import Network
 from apnn.runtime.network import jets
 from apnn.runtime.network.jets import Index, Jet
-import os
 
-KNOB = lambda k, d: float(os.environ.get(k, d))
+GAIN = 0.8  # below one the neurons start smooth
+BIAS_SPREAD = 0.5
 
 
-class Layers(nn.Module):
+class Stack(nn.Module):
     """tanh layers of the given `sizes`, the inputs first."""
 
     def __init__(self, sizes: Sequence[int], generator: torch.Generator) -> None:
@@ -33,8 +33,8 @@ class Layers(nn.Module):
 
 def _layer(inputs: int, outputs: int, generator: torch.Generator) -> Tensor:
     weight = torch.randn(inputs + 1, outputs, generator=generator, dtype=torch.float64, device="cpu")
-    weight[:-1] *= KNOB("GAIN", 1.0) / math.sqrt(max(inputs, 1))
-    weight[-1] *= KNOB("BIAS", 0.5)
+    weight[:-1] *= GAIN / math.sqrt(max(inputs, 1))
+    weight[-1] *= BIAS_SPREAD
     return weight
 
 
@@ -43,12 +43,12 @@ class Mlp(nn.Module):
 
     def __init__(self, inputs: Sequence[int], network: Network, generator: torch.Generator) -> None:
         super().__init__()
-        self.layers = Layers([sum(inputs), *[network.width] * (network.depth - 1), network.features], generator)
+        self.stack = Stack([sum(inputs), *[network.width] * (network.depth - 1), network.features], generator)
 
     def forward(self, inputs: Sequence[Jet], indices: Sequence[Index]) -> Jet:
         present = [index for index in indices if any(index in jet for jet in inputs)]
         joined = torch.cat([jets.stacked(jet, present) for jet in inputs], dim=-1)
-        features: Jet = self.layers(dict(zip(present, joined.unbind(), strict=True)), indices)
+        features: Jet = self.stack(dict(zip(present, joined.unbind(), strict=True)), indices)
         return features
 
 
@@ -57,7 +57,7 @@ class Separable(nn.Module):
 
     def __init__(self, inputs: Sequence[int], network: Network, generator: torch.Generator) -> None:
         super().__init__()
-        self.branches = nn.ModuleList(Layers([size, *[network.width] * network.depth], generator) for size in inputs)
+        self.branches = nn.ModuleList(Stack([size, *[network.width] * network.depth], generator) for size in inputs)
         self.factors = nn.ParameterList(_layer(size + network.width, network.features, generator) for size in inputs)
 
     def hidden(self, inputs: Sequence[Jet], indices: Sequence[Index]) -> list[Jet]:

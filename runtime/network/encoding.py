@@ -1,99 +1,89 @@
-"""Fixed functions of the coordinates: the inputs of the network, and the gates that build in the initial data."""
+"""The inputs of the network: fixed functions of the coordinates that make the solution look smooth."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from apnn.compiler.layout import Input, Layout, Variable
+from apnn.compiler.layout import Input, Layout
 from apnn.runtime import chaos
+from apnn.runtime.network.layers import Layers
 from apnn.runtime.state import Coordinates
 
-THIN_LAYER = 0.1  # an initial layer shorter than this share of the time span gets inputs and points of its own
-NEGLIGIBLE_LAYER = 1e-8
-SLOWEST_RATE = 0.5
+SLOWEST_RATE = 0.5  # relative to the mean collision rate; powers of its exponential cover the rates that occur
+FAN = 3.0  # a front's similarity variable is resolved best up to this many widths from it
+DECAY = 1.5  # the n-th harmonic enters with the amplitude n^−DECAY, so that the network starts smooth
 
 
 class Encoding:
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
-        self.time = layout.time
+    def __init__(self, layout: Layout, layers: Layers) -> None:
+        self.layout, self.layers = layout, layers
+        self.network = layout.settings.network
         sampled = layout.uncertainty is not None and layout.uncertainty.method == "sampling"
         variables = layout.uncertainty.variables if layout.uncertainty and sampled else ()
         self._random = {each.symbol.label: chaos.recurrence(each, 2) for each in variables}
-        shortest, longest = self._collision_times()
-        span = math.inf if self.time is None else self.time.upper - self.time.lower
-        # With soft constraints nothing is built in, and data at equilibrium hardly feel a very thin layer.
-        felt = layout.departure > 0 or longest > NEGLIGIBLE_LAYER * span
-        self.thin_layer = not layout.soft and self.time is not None and shortest < THIN_LAYER * span and felt
 
-    def _collision_times(self) -> tuple[float, float]:
-        ranges = {each.name: torch.tensor([each.lower, each.upper], dtype=torch.float64) for each in self.layout.inputs}
-        times = torch.as_tensor(self.collision_time(ranges))
-        return float(times.min()), float(times.max())
-
-    def collision_time(self, at: Coordinates) -> Tensor | float:
-        rate = self.layout.settings.network.collision_rate
-        return self.stiffness(at) / rate if rate else math.inf
-
-    def stiffness(self, at: Coordinates) -> Tensor | float:
-        if self.layout.stiffness is None:
-            return 1.0
-        name, power = self.layout.stiffness
-        return (at[name] if name in at else self.layout.parameters[name]) ** power
-
-    def inputs(self, at: Coordinates) -> dict[str, Tensor]:
+    def __call__(self, at: Coordinates) -> dict[str, Tensor]:
         """The inputs (points, 1, n) of each branch of the network, all of order one."""
-        branches = {each.name: torch.cat(self._encode(each, at), dim=-1) for each in self.layout.inputs}
+        branches = {each.name: self._encode(each, at) for each in self.layout.inputs}
+        for index, (front, shape) in enumerate(zip(self.layers.fronts(at), self.network.fronts, strict=True)):
+            if shape.speed:
+                angle = math.pi / 2 - torch.atan(front.distance / (FAN * front.spread))
+                branches[f" front {index}"] = [_waves(torch.cos, angle, self.network.front_harmonics)]
+            else:  # the solution has a kink at an interface, and thin layers beside it
+                size = max(each.upper - each.lower for each in self.layout.space)
+                near = torch.asinh(front.distance / shape.width) / math.asinh(size / shape.width)
+                branches[f" front {index}"] = [near, near.abs(), 2 * front.distance.abs() / size]
         if self._random:
             standard = [(at[name] - mean[0]) / spread[1] for name, (mean, spread) in self._random.items()]
-            branches[""] = torch.cat(standard, dim=-1) / math.sqrt(max(1, len(standard) / 2))
-        return branches
+            branches[" random"] = [each / math.sqrt(max(1, len(standard) / 2)) for each in standard]
+        return {name: torch.cat(parts, dim=-1) for name, parts in branches.items()}
 
     def _encode(self, coordinate: Input, at: Coordinates) -> list[Tensor]:
         value, lower, upper = at[coordinate.name], coordinate.lower, coordinate.upper
-        if coordinate.log:
-            value, lower, upper = torch.log(value), math.log(lower), math.log(upper)
-        share = (value - lower) / (upper - lower)
-        harmonics = self.layout.settings.network.harmonics.get(coordinate.name)
+        share = (
+            torch.log(value / lower) / math.log(upper / lower) if coordinate.log else (value - lower) / (upper - lower)
+        )
+        harmonics = self.network.harmonics.get(coordinate.name, 1)
         if coordinate.periodic and not self.layout.soft:
-            waves = range(1, (harmonics or 1) + 1)
-            return [wave(2 * math.pi * n * share) / n**1.5 for n in waves for wave in (torch.cos, torch.sin)]
-        encoded = [2 * share - 1]
-        if coordinate.role == "time" and self.thin_layer:
-            # Slower than the mean collision rate, so that their powers cover the rates that occur.
-            slow = SLOWEST_RATE * self._collisions(at) + 1e-30
-            encoded += [torch.exp(-slow), -torch.expm1(-slow) / slow]
+            pairs = torch.stack(
+                [_waves(wave, 2 * math.pi * share, harmonics) for wave in (torch.cos, torch.sin)], dim=-1
+            )
+            return [pairs.flatten(-2)]
+        encoded = _chebyshev(2 * share - 1, harmonics)
         if coordinate.log:
-            encoded.append(at[coordinate.name] / coordinate.upper)
+            encoded.append(value / upper)
+        if (width := self.network.wall_layers.get(coordinate.name)) is not None:
+            scale = math.log1p((upper - lower) / width)
+            encoded += [1 - torch.log1p(distance / width) / scale for distance in (value - lower, upper - value)]
+        if coordinate.role == "time":
+            encoded += self._ages(at)
         return encoded
 
-    def _collisions(self, at: Coordinates) -> Tensor:
-        """The time since the start, in collision times."""
-        assert self.time is not None
-        return (at[self.time.name] - self.time.lower) / self.collision_time(at)
+    def _ages(self, at: Coordinates) -> list[Tensor]:
+        """Time on the scales of the layers."""
+        ages = []
+        if self.layers.thin:
+            slow = SLOWEST_RATE * self.layers.collisions(at) + 1e-30
+            ages += [torch.exp(-slow), -torch.expm1(-slow) / slow]
+        for front in (each for each in self.layers.fronts(at) if each.moves):
+            return [
+                *ages,
+                1 - 2 * torch.log(front.last_spread / front.spread) / torch.log1p(front.last_spread / front.width),
+            ]
+        return ages
 
-    def gate_names(self, variable: Variable) -> tuple[str, ...]:
-        """The gates of a variable. It is its start, plus each gate times a combination of the features."""
-        if self.layout.soft or not variable.evolves:
-            return ("open",)
-        if variable.role == "remainder":
-            return ("relaxed", "transient") if self.thin_layer and self.layout.departure else ("relaxed",)
-        return ("elapsed", "relaxed") if self.thin_layer and self.layout.departure else ("elapsed",)
 
-    def gates(self, at: Coordinates) -> dict[str, Tensor]:
-        """Functions (points, 1, 1) of time that vanish at the start; and `fading`, the life of an initial remainder."""
-        if self.time is None or self.layout.soft:
-            return {}
-        span = self.time.upper - self.time.lower
-        gates = {"elapsed": (at[self.time.name] - self.time.lower) / span}
-        if not self.layout.settings.network.collision_rate:
-            return gates | {"relaxed": gates["elapsed"]}
-        collisions = self._collisions(at)
-        return gates | {
-            "relaxed": torch.expm1(-collisions) / torch.expm1(-span / self.collision_time(at) + 0 * collisions),
-            "transient": collisions * torch.exp(-collisions / 2),
-            "fading": torch.exp(-collisions),
-        }
+def _waves(wave: Callable[[Tensor], Tensor], angle: Tensor, count: int) -> Tensor:
+    orders = torch.arange(1, count + 1, dtype=angle.dtype, device=angle.device)
+    return wave(angle * orders) / orders**DECAY
+
+
+def _chebyshev(position: Tensor, count: int) -> list[Tensor]:
+    polynomials = [torch.ones_like(position), position]
+    while len(polynomials) <= count:
+        polynomials.append(2 * position * polynomials[-1] - polynomials[-2])
+    return [polynomial / order ** (2 * DECAY) for order, polynomial in enumerate(polynomials) if order]

@@ -17,7 +17,7 @@ from apnn.runtime.state import Sample
 from apnn.runtime.training.objective import Batch, Objective
 
 ByHead = list[list[Tensor]]  # by head, then by site
-KNOB = lambda k, d: float(__import__("os").environ.get(k, d))
+HEAD_SCALE = 0.1
 
 
 @dataclass(frozen=True)
@@ -108,5 +108,5 @@ def calibrate(objective: Objective, points: int) -> None:
             curvature += torch.einsum("abpg,apc,bpc->gc", gram, lowest_mode, lowest_mode)
         if head.variables[0].role != "field":
             curvature = curvature.mean(dim=1, keepdim=True).expand_as(curvature)
-        scale = torch.where(curvature > 0, KNOB("HS", 0.1) * (max(loss, 1e-30) / curvature).sqrt(), 1.0)
+        scale = torch.where(curvature > 0, HEAD_SCALE * (max(loss, 1e-30) / curvature).sqrt(), 1.0)
         head.scale.copy_(scale.repeat_interleave(head.shape[0] // len(head.gates), dim=0)[:, None])

@@ -43,7 +43,9 @@ class Objective:
         self.random = RandomSpace(layout)
         self.exact_equations = equations
         self.ansatz = Ansatz(layout, equations, self.random.modes, seed)
-        self._samplers = {region.name: Sampler(layout, region, seed + i) for i, region in enumerate(layout.regions)}
+        self._samplers = {
+            region.name: Sampler(self.ansatz.layers, region, seed + i) for i, region in enumerate(layout.regions)
+        }
         self.to(torch.device("cpu"), torch.float64)
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Objective:

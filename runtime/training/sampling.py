@@ -8,14 +8,18 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from apnn.compiler.layout import Input, Layout, Region
+from apnn.compiler.layout import Input, Region
 from apnn.runtime import chaos
-from apnn.runtime.network.encoding import Encoding
+from apnn.runtime.network.layers import Layers
 
 CROWDING = 0.7  # towards the ends of an interval, where a fit is loosest; 1 would be as a Chebyshev rule
 LAYER_POINTS = 0.2  # the share of the points that a thin initial layer gets
 LAYER_WIDTHS = 2.5  # the scale, in collision times, over which they thin out
 BOUNDARY_POINTS = 0.25  # relative to the interior
+POOL = 8  # candidates for each point, where there are fronts
+FRONT_POINTS = 2.0  # the points that follow the fronts, relative to those that are spread evenly
+DIFFUSIVE_TAMING = 2.5  # the squared residual of a diffusing front, summed across it, goes like its steepness cubed
+KNOB = lambda k, d: float(__import__("os").environ.get(k, d))
 
 
 @dataclass(frozen=True)
@@ -29,9 +33,9 @@ class Draw:
 class Sampler:
     """The points of one region. They depend on the seed and on their position in the sequence, and on nothing else."""
 
-    def __init__(self, layout: Layout, region: Region, seed: int) -> None:
-        self.layout, self.region = layout, region
-        self.encoding = Encoding(layout)
+    def __init__(self, layers: Layers, region: Region, seed: int) -> None:
+        layout = layers.layout
+        self.layout, self.layers, self.region = layout, layers, region
         fixed = layout.time.name if region.kind == "initial" and layout.time else region.coordinate
         # Time comes last, since the width of the initial layer may depend on a parameter.
         self._free = sorted(
@@ -51,6 +55,22 @@ class Sampler:
         return interior_points if self.region.kind == "interior" else math.ceil(BOUNDARY_POINTS * interior_points)
 
     def draw(self, position: int, count: int) -> Draw:
+        if not self.layers.spreading or self.region.kind != "interior":
+            return self._draw(position, count)
+        pool = self._draw(POOL * position, POOL * count)
+        (at,) = pool.sides
+        steepness = self.layers.steepness(at)
+        fronts = sum(each.nearness * each.last_spread / each.spread for each in self.layers.fronts(at) if each.moves)
+        # The points are thinned out away from the fronts. The weights undo that, and tame the young, steep fronts.
+        density = (1 + FRONT_POINTS * fronts / torch.as_tensor(fronts).mean().clamp(min=1e-12)).flatten()
+        density = density.clamp(max=POOL * (1 + FRONT_POINTS) / 2)
+        density = density / density.mean()
+        chosen = torch.searchsorted(density.cumsum(0), POOL * (torch.arange(count).to(density) + 0.5))
+        taming = steepness ** -(DIFFUSIVE_TAMING if self.layout.diffusive else KNOB("TAME", 1.0))
+        weights = pool.weights * taming / density[:, None, None]
+        return Draw(({name: values[chosen] for name, values in at.items()},), weights[chosen])
+
+    def _draw(self, position: int, count: int) -> Draw:
         if position < self._engine.num_generated:
             self._engine.reset()
         if position > self._engine.num_generated:
@@ -78,21 +98,32 @@ class Sampler:
         lower, upper = coordinate.lower, coordinate.upper
         if coordinate.periodic:
             return lower + (upper - lower) * unit, upper - lower
-        if coordinate.role == "time" and self.encoding.thin_layer:
+        if coordinate.role == "time" and self.layers.thin:
             return self._place_in_time(coordinate, unit, at)
-        share, density = _crowded(unit)
+        if (width := self.layout.settings.network.wall_layers.get(coordinate.name)) is not None:
+            share, density = _towards_walls(unit, width / (upper - lower))
+        else:
+            share, density = self._spaced(coordinate, unit)
         if coordinate.role == "parameter":  # averaged over, in its own scale
             return lower * (upper / lower) ** share if coordinate.log else lower + (upper - lower) * share, density
         return lower + (upper - lower) * share, (upper - lower) * density
 
+    def _spaced(self, coordinate: Input, unit: Tensor) -> tuple[Tensor, Tensor]:
+        angle = 2 * math.pi * unit
+        share, density = unit - CROWDING * torch.sin(angle) / (2 * math.pi), 1 - CROWDING * torch.cos(angle)
+        if coordinate.role == "time" and self.layers.spreading:
+            power = 2.0 if self.layout.diffusive else 1.4  # a front is young for a short time only
+            return share**power, density * power * share ** (power - 1)
+        return share, density
+
     def _place_in_time(self, time: Input, unit: Tensor, at: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
         """A thin initial layer counts for more than its length, or the fit would not resolve it."""
         span = time.upper - time.lower
-        collision_time = self.encoding.collision_time(at) + 0 * unit
+        collision_time = self.layers.collision_time(at) + 0 * unit
         width = LAYER_WIDTHS * collision_time
         inside = unit < LAYER_POINTS
         early = -width * torch.log1p((unit / LAYER_POINTS).clamp(max=1 - 1e-12) * torch.expm1(-span / width))
-        share, density = _crowded((unit - LAYER_POINTS) / (1 - LAYER_POINTS))
+        share, density = self._spaced(time, ((unit - LAYER_POINTS) / (1 - LAYER_POINTS)).clamp(min=0))
         elapsed = torch.where(inside, early, span * share)
         emphasis = (collision_time / span).sqrt().clamp(max=LAYER_POINTS)
         if self.layout.departure:
@@ -102,6 +133,9 @@ class Sampler:
         return time.lower + elapsed, span * torch.where(inside, emphasis / LAYER_POINTS, density / (1 - LAYER_POINTS))
 
 
-def _crowded(unit: Tensor) -> tuple[Tensor, Tensor]:
-    angle = 2 * math.pi * unit
-    return unit - CROWDING * torch.sin(angle) / (2 * math.pi), 1 - CROWDING * torch.cos(angle)
+def _towards_walls(unit: Tensor, width: float) -> tuple[Tensor, Tensor]:
+    """Points of [0, 1] that reach into layers of this `width` at both ends, and the length that each stands for."""
+    power = max(2.0, -0.4 * math.log(width))
+    near, far = unit**power, (1 - unit) ** power
+    share = near / (near + far)
+    return share, power * share * (1 - share) / (unit * (1 - unit))

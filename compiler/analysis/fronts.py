@@ -1,0 +1,217 @@
+"""Finds the jumps and thin layers in the data, so that the network can be given coordinates that follow them.
+
+A step in the initial data, such as tanh(100 x) or where(x² + y² < R², …), spreads as time goes on; so does the
+mismatch between inflow and initial data. A step in a coefficient stays where it is.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import sympy
+from sympy import S
+
+from apnn.compiler.analysis.numeric import Evaluator
+from apnn.compiler.analysis.probe import PROBE_POINTS, likely_range, relative_size, sample_points
+from apnn.compiler.analysis.structure import Structure
+from apnn.compiler.calculus import differentiate, named
+from apnn.compiler.graph import (
+    Axis,
+    Expr,
+    Node,
+    Unknown,
+    axes,
+    descendants,
+    find,
+    inline,
+    map_operands,
+    operands,
+    substitute,
+)
+from apnn.compiler.moments import exact
+from apnn.compiler.separation import KINETIC
+from apnn.compiler.settings import FrontShape
+
+THIN = 0.04  # of the domain's size; a wider step is just smooth data
+JUMP_WIDTH = 0.01  # a jump starts this wide, relative to the width that it spreads to
+WALL_WIDTH = 0.002
+INTERFACE_WIDTH = 0.005  # of the domain's size
+LEVEL_POINTS = 4096
+_STEPS = (sympy.tanh, sympy.erf, sympy.erfc, sympy.atan)
+_JUMPS = (sympy.sign, sympy.Heaviside)
+_INEQUALITIES = (sympy.Lt, sympy.Le, sympy.Gt, sympy.Ge)
+
+
+@dataclass(frozen=True)
+class Front:
+    """The data change abruptly where `distance` changes sign. The change has spread over `spread` by now.
+
+    `levels` are the arguments of the steps that make it, each with its slope against `distance`, or with ±∞ for a jump.
+    """
+
+    distance: Expr
+    spread: Expr
+    shape: FrontShape
+    levels: Mapping[Expr, float]
+
+
+def find_fronts(structure: Structure) -> tuple[Front, ...]:
+    return _Finder(structure).fronts()
+
+
+def signal_speed(structure: Structure) -> float:
+    """How fast the bulk of the particles carry a disturbance, before any scaling by the Knudsen number."""
+    model = structure.model
+    speeds = []
+    for v in model.velocity.components:
+        spread = structure.spreads[v]
+        scale = spread.scale(model.bounds(v))
+        drift = max(map(abs, spread.means or (scale.center,)))
+        speeds.append(drift + math.sqrt(spread.variances[1] if spread.variances else scale.variance))
+    return max(speeds)
+
+
+def _levels(expr: Expr) -> Iterator[tuple[Expr, bool]]:
+    """The argument of each step in `expr` that varies in space alone, and whether the step is a jump."""
+    parts = [expr, *(operand for each in descendants(expr) for operand in operands(each.op))]
+    found: list[tuple[Expr, bool]] = []
+    for part in (each for whole in parts for each in sympy.preorder_traversal(whole)):
+        if isinstance(part, _STEPS + _JUMPS):
+            found.append((part.args[0], isinstance(part, _JUMPS)))
+        elif isinstance(part, _INEQUALITIES):
+            found.append((part.gts - part.lts, True))
+        elif part.is_Pow and part.exp.is_negative and part.base.is_Add:  # the logistic function
+            found += [(each.exp, False) for each in part.base.atoms(sympy.exp)]
+    for level, jump in dict.fromkeys(found):
+        if Axis.SPACE in axes(level) and not axes(level) & {Axis.TIME, *KINETIC} and not find(Unknown, level):
+            yield level, jump
+
+
+class _Finder:
+    def __init__(self, structure: Structure) -> None:
+        self.structure, self.model = structure, structure.model
+        model = self.model
+        self.size = max((each.upper - each.lower for each in model.space), default=1.0)
+        self.typical = {each.symbol: exact(sum(likely_range(each)) / 2) for each in model.random_variables}
+        self.evaluate = Evaluator(sample_points(model, LEVEL_POINTS))
+        self.pinned = [FrontShape(**each) for each in model.document.get("network", {}).get("fronts", ())]
+        self.found: list[Front] = []
+        balance = next(each for each in structure.balances if each.unknown.kinetic)
+        collision = structure.collisions.get(balance.unknown.symbol)
+        self.epsilon = balance.epsilon if balance.middle != 0 else None
+        self.speed = signal_speed(structure) / math.sqrt(collision.rate if collision and self.epsilon else 1.0)
+
+    def fronts(self) -> tuple[Front, ...]:
+        structure = self.structure
+        if self.model.time is not None:
+            for level, jump in _levels(sympy.Tuple(*structure.initial.values())):
+                self._add(level, jump, self.speed, JUMP_WIDTH * self._reach())
+            for level in self._mismatched_faces():
+                self._add(level, True, self.speed, WALL_WIDTH * self._reach(), on_face=True)
+        for level, jump in _levels(sympy.Tuple(*(balance.residual for balance in structure.balances))):
+            self._add(level, jump, 0.0, INTERFACE_WIDTH * self.size)
+        return tuple(self.found)
+
+    def _travelled(self, speed: float, elapsed: Expr) -> Expr:
+        """Ballistic at first; in the diffusive scaling like √t after the first collisions."""
+        distance = exact(speed) * elapsed
+        return distance if self.epsilon is None or not speed else distance / sympy.sqrt(self.epsilon**2 + elapsed)
+
+    def _reach(self) -> float:
+        assert self.model.time is not None
+        travelled = self._travelled(self.speed, exact(self.model.time.upper - self.model.time.lower))
+        return min(float(self.evaluate(travelled).min()), self.size)
+
+    def _mismatched_faces(self) -> Iterator[Expr]:
+        model, probe = self.model, self.structure.probe
+        assert model.time is not None
+        for condition in self.structure.boundary:
+            initial = self.structure.initial.get(condition.unknown)
+            if condition.kind in ("inflow", "dirichlet", "diffuse", "maxwell") and initial is not None:
+                lower, upper = map(exact, model.bounds(condition.coordinate))
+                face, inward = (lower, 1) if condition.side == "lower" else (upper, -1)
+                corner = {condition.coordinate: face, model.time.coordinate: exact(model.time.lower)}
+                evaluate = probe.evaluator(probe.generic)
+                given, first = (
+                    evaluate(substitute(each, corner)) for each in (condition.data.get("value", S.Zero), initial)
+                )
+                if "value" not in condition.data or relative_size(given - first, np.abs(given) + np.abs(first)) > 1e-3:
+                    yield inward * (condition.coordinate - face)
+
+    def _add(self, level: Expr, jump: bool, speed: float, narrowest: float, on_face: bool = False) -> None:
+        fixed = substitute(inline(level), self.typical)
+        values = self.evaluate(fixed).ravel()
+        if not on_face and not values.min() < 0 < values.max():
+            return
+        gradient = sympy.sqrt(sympy.Add(*(differentiate(fixed, each.coordinate) ** 2 for each in self.model.space)))
+        slopes = np.broadcast_to(self.evaluate(gradient).ravel(), values.shape)
+        slope = float(f"{np.median(slopes[np.argsort(np.abs(values))[: PROBE_POINTS**2]]):.3g}")
+        if not slope > 0 or (not jump and 1 / slope > THIN * self.size):
+            return
+        for front in self.found:
+            known = self.evaluate(front.distance).ravel()
+            ratio = float(values @ known / (known @ known))
+            if relative_size(values - ratio * known, values) < 1e-9 and bool(speed) == bool(front.shape.speed):
+                if not on_face:
+                    self.found[self.found.index(front)] = Front(
+                        front.distance,
+                        front.spread,
+                        front.shape,
+                        {**front.levels, level: ratio * math.inf if jump else ratio},
+                    )
+                return
+        shape = FrontShape(slope, float(f"{narrowest if jump else 1 / slope:.3g}"), float(f"{speed:.2g}"))
+        shape = self.pinned[len(self.found)] if len(self.found) < len(self.pinned) else shape
+        elapsed = S.Zero if self.model.time is None else self.model.time.coordinate - exact(self.model.time.lower)
+        spread = exact(shape.width) + self._travelled(shape.speed, elapsed)
+        levels = {} if on_face else {level: math.inf if jump else shape.slope}
+        self.found.append(Front(fixed / exact(shape.slope), spread, shape, levels))
+
+
+def widened(expr: Expr, fronts: tuple[Front, ...]) -> Expr:
+    """Initial data whose steps widen as their fronts spread, which leaves the network a smooth correction.
+
+    At the initial time they are unchanged, but that a jump is as wide as its front.
+    """
+    factors: dict[Expr, Expr] = {}
+    for front in (each for each in fronts if each.shape.speed):
+        spread = named("spread", front.spread)
+        for level, slope in front.levels.items():
+            factors[level] = (1 / exact(front.shape.slope) if math.isinf(slope) else exact(front.shape.width)) / spread
+
+    def share(condition: Expr) -> Expr | None:
+        """How far a condition holds, between 0 and 1; None if it is no front's."""
+        if isinstance(condition, _INEQUALITIES):
+            level = condition.gts - condition.lts
+            return (1 + sympy.tanh(level * factors[level])) / 2 if level in factors else None
+        parts = (
+            [share(each) for each in condition.args]
+            if isinstance(condition, sympy.And | sympy.Or | sympy.Not)
+            else [None]
+        )
+        if any(part is None for part in parts):
+            return None
+        if isinstance(condition, sympy.And):
+            return sympy.Mul(*parts)
+        misses = sympy.Mul(*(1 - part for part in parts))
+        return misses if isinstance(condition, sympy.Not) else 1 - misses
+
+    def widen(part: Expr) -> Expr:
+        if isinstance(part, Node):
+            return map_operands(part, widen)
+        if isinstance(part, sympy.Piecewise):
+            (chosen, condition), *others = part.args
+            if others and (inside := share(condition)) is not None:
+                return inside * widen(chosen) + (1 - inside) * widen(sympy.Piecewise(*others))
+            return sympy.Piecewise(*((widen(value), each) for value, each in part.args))
+        if isinstance(part, (*_STEPS, *_JUMPS, sympy.exp)) and (level := part.args[0]) in factors:
+            if isinstance(part, _JUMPS):
+                step = sympy.tanh(level * factors[level])
+                return step if isinstance(part, sympy.sign) else (1 + step) / 2
+            return part.func(level * factors[level])
+        return part.func(*map(widen, part.args)) if part.args else part
+
+    return widen(expr) if factors else expr
