@@ -18,6 +18,7 @@ from apnn.runtime.classical.axes import NEGLIGIBLE
 from apnn.runtime.state import Coordinates
 
 MOST_GAUSS_VARIABLES = 4
+FEWEST_SAMPLES = 1024
 
 
 @dataclass(frozen=True)
@@ -105,5 +106,5 @@ class Sobol:
 def random_axes(variables: tuple[RandomVariable, ...]) -> tuple[Gauss | Sobol, ...]:
     """The coarsest rule."""
     if len(variables) > MOST_GAUSS_VARIABLES:
-        return (Sobol(variables, 2 ** max(9, (8 * len(variables)).bit_length())),)
+        return (Sobol(variables, max(FEWEST_SAMPLES, 2 ** (8 * len(variables)).bit_length())),)
     return tuple(Gauss(variable, 4) for variable in variables)

@@ -138,7 +138,8 @@ def _finer_velocity(velocity: Discretization) -> Discretization:
     full = sum(axis.size == widest for axis in velocity.axes.values())
 
     def grown(axis: AxisBasis) -> AxisBasis:
-        return replace(axis, size=axis.size + 2 * max(1, round(axis.size / (5 * full))))
+        pairs = round(axis.size / (5 * full)) if 2 * axis.size > widest else 1
+        return replace(axis, size=axis.size + 2 * max(1, pairs))
 
     axes = {name: grown(axis) for name, axis in velocity.axes.items()}
     gain = max((axes[name].size - axis.size for name, axis in velocity.axes.items() if axis.modal), default=0)

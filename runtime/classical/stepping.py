@@ -20,6 +20,7 @@ from apnn.runtime.classical.system import DiscreteSystem
 STAGES = 6
 ITERATION_SHARE = 0.02  # of a step's tolerance, which the iteration may use up
 ROUNDING = 1e-12
+EASY_ITERATIONS = 14  # beyond these, a longer step would cost more than it gains
 MOST_STEPS = 1000
 MOST_FAILURES = 40
 MOST_NEWTON_STEPS = 30
@@ -48,6 +49,7 @@ class Radau:
         self._last_width = 0.0
         self._fewest = math.inf  # iterations that a step has taken with this linearisation
         self._weights = torch.ones(())
+        self.iterations = 0  # of the last attempt
         system.scales.remember(self.values)
 
     def attempt(self, width: float, tolerance: float) -> Tensor | None:
@@ -75,7 +77,7 @@ class Radau:
 
         guess = (width <= 3 * self._last_width) * width * self.nodes[:, None, None, None] * self._rates
         changes, count = iterate(correction, guess, weigh, max(ITERATION_SHARE * tolerance, ROUNDING))
-        self._fewest = min(self._fewest, count)
+        self.iterations, self._fewest = count, min(self._fewest, count)
         if changes is None or count > 2 * self._fewest + 2:
             self._linearisation = None
         if changes is None:
@@ -114,7 +116,7 @@ def march(
     assert time is not None
     radau, duration = Radau(system, time.lower), time.upper - time.lower
     width = first = max(min(duration, layer) / fewest, 1e-13 * abs(time.lower))
-    edges, steps, failures = [time.lower], list[Tensor](), 0
+    edges, steps, failures, failed_at = [time.lower], list[Tensor](), 0, 0.0
     while (left := time.upper - radau.time) > 1e-12 * duration:
         if width > left / 2:
             width = left if width > 0.9 * left else left / 2
@@ -128,10 +130,12 @@ def march(
             steps.append(step)
             # Long after a layer nothing changes on the scale of the time gone by, and steps may leap.
             growth = max(growth, 1.0) ** (2 if error < 1e-3 else 1)
-            width = min(width * min(growth, 100), duration / fewest) if growth > 1.3 else width
+            # After a failure they grow gently, and not at all while the iteration finds them hard.
+            growth = min(growth, (1.5 if radau.iterations < EASY_ITERATIONS else 1) if failed_at >= width else 100)
+            width = min(width * growth, duration / fewest) if growth > 1.3 else width
         else:
-            failures += step is None
-            width *= 0.25 if step is None else max(growth, 0.1)
+            failures, failed_at = (failures + 1, width) if step is None else (failures, failed_at)
+            width *= 0.3 if step is None else max(growth, 0.1)
         where = f"{time.name} = {radau.time:.3g}"
         if failures > MOST_FAILURES or width < 1e-14 * max(abs(radau.time), first):
             raise Unsolved(f"no time step succeeds at {where}; the solution may blow up or lose its smoothness there")
