@@ -5,6 +5,7 @@ values.py      coefficients, data and collision rates, over the whole domain
 kernels.py     Boltzmann kernels, and the assumptions of the convergence theorem
 weights.py     the norm of the loss
 overrides.py   the `network` and `discretization` sections
+readings.py    observations, and the parameters that they are to determine
 sizes.py       what fits in memory
 """
 
@@ -12,7 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from apnn.compiler.checks import kernels, overrides, sizes, support, values, weights
+from apnn.compiler.checks import kernels, overrides, readings, sizes, support, values, weights
 from apnn.compiler.checks.statements import statements
 from apnn.compiler.derivation.system import System
 from apnn.compiler.errors import Diagnostic, SpecError
@@ -24,6 +25,7 @@ def check_model(model: Model) -> list[Diagnostic]:
     """The checks that analysis relies on. Raises `SpecError`, or gives the warnings and notes."""
     stated = statements(model)
     found = [*support.of_model(model), *support.of_statements(model, stated), *overrides.of_model(model)]
+    found += readings.of_model(model, stated)
     if support.can_sample(model):
         found += [*kernels.signs(model), *values.of_statements(model, stated), *weights.sign(model)]
     return _without_errors(found)

@@ -14,7 +14,7 @@ from apnn.compiler.checks.scan import FAR, Scan, describe
 from apnn.compiler.checks.values import ROUNDING, positivity_advice
 from apnn.compiler.derivation.system import System
 from apnn.compiler.errors import Diagnostic, Place
-from apnn.compiler.graph import COS_THETA, RELATIVE_SPEED, Boltzmann, Expr, Named, Node, coordinates, find
+from apnn.compiler.graph import COS_THETA, RELATIVE_SPEED, Boltzmann, Expr, Node, coordinates, find
 from apnn.compiler.model import Model, RandomVariable
 
 SPEEDS = np.array([1.0, 2.0, 0.01, 0.3, 7.0, 100.0])
@@ -36,8 +36,8 @@ def _kernels(model: Model) -> dict[Expr, Place]:
     found = {}
     for equation in model.equations:
         for op in find(Boltzmann, equation.left, equation.right).values():
-            named = isinstance(op.kernel, Node) and isinstance(op.kernel.op, Named)
-            found[op.kernel] = model.place("definitions", op.kernel.label) if named else equation.place
+            name = next((name for name, value in model.definitions.items() if value == op.kernel), None)
+            found[op.kernel] = equation.place if name is None else model.place("definitions", name)
     return found
 
 

@@ -21,12 +21,13 @@ FEWEST_NODES = 4
 def of_model(model: Model) -> Iterator[Diagnostic]:
     """Names that the spec does not have."""
     velocity = [each.label for each in model.kinetic_coordinates]
-    periodic = list(dict.fromkeys(each.coordinate.label for each in model.boundary if each.kind == "periodic"))
+    extent, space = ([each.coordinate.label for each in part] for part in (model.extent, model.space))
     for section, key, known, kind in (
         ("discretization", "axes", velocity, "velocity coordinate"),
         ("discretization", "even", velocity, "velocity coordinate"),
         ("discretization", "isotropic", velocity, "velocity coordinate"),
-        ("network", "harmonics", periodic, "periodic coordinate"),
+        ("network", "harmonics", extent, "coordinate of time or space"),
+        ("network", "wall_layers", space, "space coordinate"),
     ):
         for name in model.document.get(section, {}).get(key, ()):
             if name not in known:

@@ -5,22 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 
-from apnn.compiler.checks.statements import Statement, statements
+from apnn.compiler.checks.scan import Scan
+from apnn.compiler.checks.statements import Statement
+from apnn.compiler.checks.values import explicit_parts, jumps
 from apnn.compiler.derivation.system import System
 from apnn.compiler.emission.lower import Lowering, Unlowerable
 from apnn.compiler.errors import Diagnostic, Place
-from apnn.compiler.graph import Axis, Derivative, Integral, Primed, Trace, Unknown, axis_of, find
+from apnn.compiler.graph import Axis, Boltzmann, Derivative, Integral, Trace, Unknown, axis_of, descendants, find
 from apnn.compiler.model import Model
+from apnn.compiler.separation import is_kinetic
 
 Gap = tuple[Place, str, str]  # where, which feature, and what to do instead
-
-
-def _inference(model: Model) -> Iterator[Gap]:
-    for name, parameter in model.parameters.items():
-        if parameter.kind == "guess":
-            yield model.place("parameters", name), f"inferring `{name}` from a `guess`", "give it a value or a range"
-    if model.observations is not None:
-        yield model.place("observations"), "fitting `observations`", "remove them, and use `apnn compare` on the table"
 
 
 def _conditions(model: Model) -> Iterator[Gap]:
@@ -58,11 +53,10 @@ def _internal_coordinates(model: Model) -> Iterator[Gap]:
 
 
 def _infinite_extent(model: Model) -> Iterator[Gap]:
-    for interval in model.extent:
+    for interval in model.space:
         if math.isinf(interval.upper - interval.lower):
             name = interval.coordinate.label
-            place = model.place("domain", "time" if interval is model.time else "space", name)
-            yield place, f"an infinite range of `{name}`", "cut it to a finite interval"
+            yield model.place("domain", "space", name), f"an infinite range of `{name}`", "cut it to a finite interval"
 
 
 def _partly_periodic(model: Model) -> Iterator[Gap]:
@@ -92,11 +86,11 @@ def _outer_derivatives(model: Model, statement: Statement) -> Iterator[tuple[str
         yield "a velocity derivative of the Boltzmann operator", "differentiate its operand instead"
 
 
-def _higher_time_derivatives(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
+def _mixed_time_derivatives(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
     for op in find(Unknown, statement.expr).values() if statement.role == "equation" else ():
         if len(op.derivatives) > 1 and any(axis_of(each) is Axis.TIME for each in op.derivatives):
             fix = "name the inner derivative as another unknown, with an equation of its own"
-            yield f"a second or mixed time derivative of `{op.label}`", fix
+            yield f"a mixed time derivative of `{op.label}`", fix
 
 
 def _dense_kernels(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
@@ -106,13 +100,17 @@ def _dense_kernels(model: Model, statement: Statement) -> Iterator[tuple[str, st
         yield feature, "expand it in such products, for instance in powers of dot(v, v')"
 
 
-def _unknowns_in_boundary_data(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
-    if statement.role == "boundary" and find(Primed, statement.expr):
-        yield "a scattering kernel in boundary data", "give the incoming values outright"
+def _jumps_in_initial_data(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
+    """No front is found for such a jump, so the network would keep it in place with no residual to show for it."""
+    if statement.role != "initial" or model.time is None or model.loss.constraints == "soft" or not can_sample(model):
+        return
+    for along in (each.coordinate for each in model.space):
+        if any(jumps(Scan(model, open=True), part, along) for part in explicit_parts(statement.expr)):
+            fix = "write it with `where`, or write `constraints: soft` under `loss`"
+            yield f"a jump of the initial data along `{along.label}`, by `floor` or `mod`,", fix
 
 
 MODEL_GAPS: tuple[Callable[[Model], Iterator[Gap]], ...] = (
-    _inference,
     _conditions,
     _closed_steady,
     _no_extent,
@@ -126,9 +124,9 @@ EXPRESSION_GAPS = (
     _partial_integrals,
     _traces,
     _outer_derivatives,
-    _higher_time_derivatives,
+    _mixed_time_derivatives,
     _dense_kernels,
-    _unknowns_in_boundary_data,
+    _jumps_in_initial_data,
 )
 
 
@@ -155,15 +153,18 @@ def of_system(system: System) -> Iterator[Diagnostic]:
 
 
 def _unlowerable(system: System) -> Iterator[Diagnostic]:
+    """Only collision operators and kernels can fail to fold into matrices, so only they are tried."""
     model = system.structure.model
     lower = Lowering(model)
-    stated = [(each.expr, each.place) for each in statements(model)]
-    derived = [(term.residual, model.place("equation")) for group in system.groups for term in group.terms]
-    derived += [(value, model.place("outputs")) for value in system.outputs.values()]
-    derived += [(value, model.place("initial")) for value in system.start.values()]
-    for expr, place in (*stated, *derived):
+    exprs = [(each.residual, each.place) for each in system.structure.balances]
+    exprs += [(term.residual, model.place("equation")) for group in system.groups for term in group.terms]
+    exprs += [(value, model.place("outputs")) for value in system.outputs.values()]
+    exprs += [(value, model.place("initial")) for value in system.start.values()]
+    for expr, place in exprs:
         try:
-            lower(expr)
+            for operator in (each for each in descendants(expr) if isinstance(each.op, Boltzmann | Integral)):
+                if is_kinetic(operator):
+                    lower.require_matrix(operator)
         except Unlowerable as error:
             yield _refusal(place, *error.args)
             return

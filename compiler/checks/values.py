@@ -36,28 +36,30 @@ from apnn.compiler.graph import (
 from apnn.compiler.model import Model
 
 ROUNDING = 1e-9
+LINES = 16
 NOTICEABLE_JUMP = 1e-4
 LARGEST_JUMP = 1e-2  # of initial data that the network starts from
 _OPAQUE = (Unknown, Integral, Boltzmann, Trace, Derivative, Primed)
-_JUMPS = (sympy.Piecewise, sympy.sign, sympy.floor, sympy.ceiling, sympy.Mod)
+_STAIRS = (sympy.floor, sympy.ceiling, sympy.Mod)
+_JUMPS = (sympy.Piecewise, sympy.sign, *_STAIRS)
 
 
-def is_given(expr: Expr) -> bool:
+def is_explicit(expr: Expr) -> bool:
     """Whether `expr` can be evaluated point by point, without solving or integrating anything."""
     return not any(isinstance(each.op, _OPAQUE) for each in descendants(expr))
 
 
-def given_parts(expr: Expr) -> Iterator[Expr]:
-    """The largest given parts of `expr`, but for those in a branch that need not hold everywhere."""
-    if is_given(expr):
+def explicit_parts(expr: Expr) -> Iterator[Expr]:
+    """The largest explicit parts of `expr`, but for those in a branch that need not hold everywhere."""
+    if is_explicit(expr):
         yield expr
     elif isinstance(expr, Node):
         for operand in [expr.op.operand] if isinstance(expr.op, Boltzmann) else operands(expr.op):
-            yield from given_parts(operand)
+            yield from explicit_parts(operand)
     elif not isinstance(expr, sympy.Piecewise):
-        together = [part for part in expr.args if is_given(part)] if expr.is_Add or expr.is_Mul else []
+        together = [part for part in expr.args if is_explicit(part)] if expr.is_Add or expr.is_Mul else []
         for part in [expr.func(*together), *(p for p in expr.args if p not in together)] if together else expr.args:
-            yield from given_parts(part)
+            yield from explicit_parts(part)
 
 
 def of_statements(model: Model, stated: Sequence[Statement]) -> Iterator[Diagnostic]:
@@ -65,7 +67,7 @@ def of_statements(model: Model, stated: Sequence[Statement]) -> Iterator[Diagnos
         fixed = dict([statement.face] if statement.face else [])
         if statement.role == "initial" and model.time is not None:
             fixed[model.time.coordinate] = model.time.lower
-        parts = list(dict.fromkeys(given_parts(statement.expr)))
+        parts = list(dict.fromkeys(explicit_parts(statement.expr)))
         scan = Scan(model, fixed=fixed, open=True)
         point = next((found for part in parts if (found := _singularity(scan, part)) is not None), None)
         if point is not None:
@@ -118,6 +120,21 @@ def _jump(scan: Scan, part: Expr, along: Node) -> float:
     return relative_size(upper - lower, scan.values(part, free, units))
 
 
+def jumps(scan: Scan, part: Expr, along: Node) -> bool:
+    """Whether `floor` or `mod` makes `part` jump along a coordinate: its steps do not shrink on a finer line."""
+    if along not in coordinates(part) or not inline(part).has(*_STAIRS):
+        return False
+    free = scan.free(part)
+    starts = scan.units(free)[:LINES, None]
+
+    def largest_step(count: int) -> float:
+        lines = np.where([c == along for c in free], np.linspace(0, 1, count)[:, None], starts)
+        values = scan.values(part, free, lines.reshape(-1, len(free))).reshape(LINES, count)
+        return relative_size(np.diff(values), values)
+
+    return largest_step(2048) > max(0.75 * largest_step(512), LARGEST_JUMP)
+
+
 def of_structure(structure: Structure) -> Iterator[Diagnostic]:
     for balance in structure.balances:
         yield from _initial_sign(structure, balance)
@@ -130,7 +147,7 @@ def _initial_sign(structure: Structure, balance: Balance) -> Iterator[Diagnostic
     unknown = balance.unknown
     data = structure.initial.get(unknown.symbol)
     matters = unknown.positive or (unknown.kinetic and not structure.linear)
-    if data is None or not matters or not is_given(data):
+    if data is None or not matters or not is_explicit(data):
         return
     extreme = Scan(structure.model).lowest(data)
     place = structure.model.place("initial", unknown.symbol.label)
@@ -154,9 +171,9 @@ def _collision_rate(model: Model, balance: Balance) -> Iterator[Diagnostic]:
     for rate in dict.fromkeys(rates):
         # Of a rate such as σ(x) ρ only σ is known, and the fault is that it changes sign.
         factors = sympy.Mul.make_args(sympy.factor_terms(rate))
-        extreme = scan.lowest(sympy.Mul(*filter(is_given, factors)))
+        extreme = scan.lowest(sympy.Mul(*filter(is_explicit, factors)))
         tolerance = NOTICEABLE_JUMP if kernels else ROUNDING
-        if extreme.value < -tolerance * min(extreme.size, 1.0) and (is_given(rate) or extreme.largest > 0):
+        if extreme.value < -tolerance * min(extreme.size, 1.0) and (is_explicit(rate) or extreme.largest > 0):
             cause = f"the collision rate is negative{extreme.where}, where the solution would grow without bound"
             yield Diagnostic(balance.place, cause, positivity_advice(model, rate))
 

@@ -11,7 +11,7 @@ import numpy as np
 from apnn.compiler.analysis.numeric import Evaluator
 from apnn.compiler.analysis.probe import sample_points
 from apnn.compiler.checks.scan import Scan
-from apnn.compiler.checks.values import is_given
+from apnn.compiler.checks.values import is_explicit
 from apnn.compiler.derivation.system import System
 from apnn.compiler.errors import Diagnostic
 from apnn.compiler.graph import Expr
@@ -27,7 +27,7 @@ def sign(model: Model) -> Iterator[Diagnostic]:
         return
     weight, place = Normaliser(model)(model.loss.weight), model.place("loss", "weight")
     fix = "write a positive function, such as 1 + 0.1*norm(v)^4"
-    if not is_given(weight):
+    if not is_explicit(weight):
         yield Diagnostic(place, "an integral in the weight is not supported yet", fix)
     elif (extreme := Scan(model, reach=20).lowest(weight)).value <= 0:
         yield Diagnostic(place, f"the weight must be positive, and it is {extreme.value:.3g}{extreme.where}", fix)

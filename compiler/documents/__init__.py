@@ -1,6 +1,6 @@
 """The derivation and the summary, for people to read.
 
-derivation.py   the sections, as blocks: problem.py, asymptotics.py, loss.py
+derivation.py   the sections, as blocks: problem.py, asymptotics.py, micro_macro.py, fluid.py, loss.py
 blocks.py       the document model
 render.py       blocks → Markdown, and blocks → LaTeX
 written.py      the spec's own expressions → mathematics

@@ -1,15 +1,14 @@
-"""The sections on one kinetic equation: its scaled form, collision term, and micro-macro system."""
+"""The section on one kinetic equation: its scaled form, collision term, invariants and equilibria."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import sympy
 from sympy import S
 
-from apnn.compiler.analysis.probe import TOLERANCE, relative_size
 from apnn.compiler.analysis.scaling import Balance
-from apnn.compiler.calculus import differentiate, put_in
+from apnn.compiler.calculus import differentiate
 from apnn.compiler.derivation.micro_macro import MicroMacro
 from apnn.compiler.derivation.system import System
 from apnn.compiler.documents.blocks import Block, Heading, say, show
@@ -19,11 +18,16 @@ from apnn.compiler.graph import Boltzmann, Expr, Node, find, inline
 from apnn.compiler.normal_form import Normaliser
 from apnn.compiler.separation import is_static, separate
 
+MOST_OPERATIONS = 120  # of a collision term that is written out again
 REGIMES = {
     "acoustic": "acoustic scaling: collisions dominate, and transport acts on the time scale of the solution",
     "diffusive": "diffusive scaling: collisions dominate transport as transport dominates the change in time",
     "high_field": "high-field scaling: the force is as strong as the collisions, and shapes the equilibrium",
 }
+
+
+def bracketed(operand: str) -> str:
+    return f"({operand})" if " + " in operand and not operand.startswith(r"\langle") else operand
 
 
 class Equation:
@@ -51,7 +55,7 @@ class Equation:
             return "0"
         if not self.streams(part):
             return rf"\mathcal{{{letter}}}({operand})"
-        operand = f"({operand})" if "+" in operand else operand
+        operand = bracketed(operand)
         v, x = symbol(self.model.velocity.components[0].label), symbol(self.model.space[0].coordinate.label)
         return rf"{v}\, \partial_{{{x}}} {operand}" if len(self.model.space) == 1 else rf"v \cdot \nabla_x {operand}"
 
@@ -63,7 +67,7 @@ class Equation:
         return term if term == "0" or not self.epsilon else rf"\frac{{1}}{{{divisor}}}\, {term}"
 
     def rate(self, operand: str) -> str:
-        return f"{self.dt} {operand}" if self.dt else "0"
+        return f"{self.dt} {bracketed(operand)}" if self.dt else "0"
 
     def scaled(self) -> Iterator[Block]:
         balance, formulas, f = self.balance, self.formulas, self.f
@@ -94,34 +98,25 @@ class Equation:
         for written, op in find(Boltzmann, *(each.left - each.right for each in self.model.equations)).items():
             if sympy.expand(Normaliser(self.model)(written) + stiff) == 0:
                 return rf"\mathcal{{L}}_{{{self.formulas(op.kernel)}}}({self.formulas(op.operand)})"
+        if sympy.count_ops(stiff) > MOST_OPERATIONS:
+            return r"\text{the collision term of the equation as written}"
         return self.formulas(sympy.factor_terms(-stiff))
 
-    def decomposition(self, derived: MicroMacro) -> Iterator[Block]:
+    def equilibria(self, derived: MicroMacro) -> Iterator[Block]:
         split, formulas, f = derived.split, self.formulas, self.f
-        g, fields = symbol(split.remainder.label), ", ".join(map(formulas, split.macro))
         conserved = rf"$\langle \varphi\, \mathcal{{Q}}({f}) \rangle = 0$"
         yield say(rf"With $\langle \cdot \rangle$ the integral over velocity, {conserved} for the collision invariants")
         yield show(rf"\varphi = {self._family(split.invariants)}")
         if dropped := [p for p in split.collision.polynomials if p in self.structure.symmetry.even]:
             yield say(f"Those of ${', '.join(map(formulas, dropped))}$ are left out: the solution is even in them.")
         yield say(r"$\mathcal{Q}$ vanishes on the equilibria")
-        if split.linear:
-            m = rf"\left({fields}\right)" if len(split.macro) > 1 else fields
-            dot = r"\cdot" if len(split.macro) > 1 else r"\,"
-            yield show(rf"\mathcal{{E}} = {m} {dot} e, \qquad e = {self._family(split.profiles)}")
+        if split.linear and len(split.macro) > 1:
+            fields = ", ".join(map(formulas, split.macro))
+            yield show(rf"\mathcal{{E}} = \left({fields}\right) \cdot {self._family(split.profiles)}")
+        elif split.linear and split.profiles[0] != 1:
+            yield show(rf"\mathcal{{E}} = {formulas(split.macro[0])}\, e, \qquad e = {self._fixed(split.profiles[0])}")
         else:
             yield show(rf"\mathcal{{E}} = {formulas(split.equilibrium)}")
-        yield Heading(f"The micro-macro system{self.suffix}")
-        remainder = rf"({g} + \mathcal{{E}}_1)" if derived.multipliers else g
-        yield say(f"The unknowns are ${fields}$ and the remainder ${g}$ in the decomposition")
-        yield show(rf"{f} = \mathcal{{E}} + {self.times(remainder)}, \qquad \langle \varphi\, {g} \rangle = 0")
-        span = "equilibria" if split.linear else "tangent of the equilibria at a reference state"
-        yield say(
-            rf"Let $\Pi$ project onto the {span}, along the functions with no conserved moments, so that "
-            rf"$\Pi {g} = 0$. The moments of the equation give the macro equation, and $I - \Pi$ the micro equation:"
-        )
-        yield show(*self._system(derived, remainder))
-        yield from self._remarks(derived)
 
     def _family(self, functions: Sequence[Expr]) -> str:
         """Polynomials times a common function, which is the first."""
@@ -132,7 +127,8 @@ class Equation:
             common.atoms(sympy.exp) | (common.atoms(Node) - set(self.model.velocity.components)), S.One
         )
         ratios = [sympy.factor_terms(each.xreplace(bells) / common.xreplace(bells)) for each in functions]
-        return rf"\left({', '.join(map(self.formulas, ratios))}\right)" + rf"\, {self._fixed(common)}" * (common != 1)
+        polynomials = rf"\left({', '.join(map(self.formulas, ratios))}\right)"
+        return polynomials if common == 1 else rf"{polynomials}\, {self._fixed(common)}"
 
     def _fixed(self, function: Expr) -> str:
         """A function of velocity, by the user's name for it if it has one."""
@@ -141,64 +137,6 @@ class Equation:
             if is_static(value) and separate(inline(value), velocity) == separate(function, velocity):
                 return symbol(name)
         return self.formulas(function)
-
-    def _system(self, derived: MicroMacro, g: str) -> list[str]:
-        balance, total, equilibrium = self.balance, self.formulas.total, r"\mathcal{E}"
-        whole = f"{equilibrium} + {self.times(g)}"
-
-        def moments(term: str) -> str:
-            return term if term == "0" else rf"\langle \varphi\, {term} \rangle"
-
-        def micro(term: str) -> str:
-            return term if term == "0" else rf"(I - \Pi)\, {term}"
-
-        def change(part: Expr, letter: str) -> str:
-            """(part(E + ε g) − part(E))/ε, which is part(g) if it is linear."""
-            scaled = put_in(part, {self.unknown: 2 * self.unknown})
-            evaluate = self.structure.probe.evaluator(self.structure.probe.generic)
-            linear = relative_size(evaluate(scaled - 2 * part), evaluate(part)) < TOLERANCE
-            return self.apply(part, letter, g) if linear else rf"D\mathcal{{{letter}}}({g})"
-
-        at_rest = self.apply(self.rest, "T", equilibrium)
-        slow = [(False, at_rest), (True, self.apply(self.rest, "T", g))]
-        if not self.streams(self.rest):
-            slow = [(False, self.apply(self.rest, "T", whole))]
-
-        def projected(project: Callable[[str], str]) -> list[str]:
-            return [self.times(project(term)) if small else project(term) for small, term in slow]
-
-        macro = [self.rate(moments(equilibrium)), *projected(moments)]
-        inner = [
-            "0" if derived.split.linear else micro(self.rate(equilibrium)),
-            self.times(self.rate(g)),
-            *projected(micro),
-        ]
-        collisions = change(balance.stiff, "Q")
-        if balance.middle == 0:
-            return [f"{total(macro)} = 0", f"{total(inner)} = {collisions}"]
-        streaming, moved = self.apply(balance.middle, "S", equilibrium), change(balance.middle, "S")
-        macro += [moments(moved), self.over(moments(streaming)) if derived.fast != 0 else "0"]
-        small = self.times(rf"\left[{total([*inner, micro(moved)])}\right]")
-        constraint = [f"{moments(streaming)} = 0"] * (derived.constraint != 0)
-        return [f"{total(macro)} = 0", f"{total([small, micro(streaming)])} = {collisions}", *constraint]
-
-    def _remarks(self, derived: MicroMacro) -> Iterator[Block]:
-        if any(r"D\mathcal" in row for row in self._system(derived, "g")):
-            difference = self.over(
-                rf"\left[\mathcal{{F}}(\mathcal{{E}} + {self.times('g')}) - \mathcal{{F}}(\mathcal{{E}})\right]"
-            )
-            yield say(
-                rf"Here $D\mathcal{{F}}(g) = {difference}$. The compiler cancels this difference symbolically, "
-                "so that no rounding error is divided by a small number."
-            )
-        if derived.multipliers:
-            yield say(
-                r"The data carry no sound, so the third equation is imposed as a constraint. Its multiplier, which "
-                r"holds the pressure, is a second equilibrium $\mathcal{E}_1$ with the fields "
-                f"${', '.join(map(self.formulas, derived.multipliers))}$."
-            )
-        if find(Boltzmann, self.balance.stiff) and self.balance.middle == 0:
-            yield say("These are the decomposition (38) and the equations (41) and (42) of the APNN paper.")
 
 
 def kinetic_equations(system: System, formulas: Formulas) -> list[Equation]:

@@ -12,6 +12,7 @@ from apnn.compiler.documents.blocks import Block, Document, Heading, Items, Para
 from apnn.compiler.documents.fluid import fluid_limit
 from apnn.compiler.documents.formulas import Formulas
 from apnn.compiler.documents.loss import loss, uncertainty
+from apnn.compiler.documents.micro_macro import micro_macro
 from apnn.compiler.documents.problem import problem
 from apnn.compiler.documents.summary import numerics
 from apnn.compiler.graph import Boltzmann, find
@@ -49,9 +50,11 @@ def _blocks(system: System, settings: Settings) -> Iterator[Block]:
     yield from problem(model)
     for equation in equations:
         yield from equation.scaled()
-        yield from equation.decomposition(equation.derived) if equation.derived is not None else ()
+        if equation.derived is not None:
+            yield from equation.equilibria(equation.derived)
+            yield from micro_macro(equation, equation.derived)
     yield from fluid_limit(system, equations, formulas)
-    yield from uncertainty(system, settings.discretization)
+    yield from uncertainty(system, settings.discretization, equations)
     yield from loss(system, formulas)
     yield from (say(_with_mathematics(f"{each.cause[0].upper()}{each.cause[1:]}.")) for each in admissibility(system))
     if found := assumptions(system):

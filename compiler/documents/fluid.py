@@ -11,6 +11,7 @@ from apnn.compiler.derivation.system import System
 from apnn.compiler.documents.asymptotics import Equation
 from apnn.compiler.documents.blocks import Block, Heading, say, show
 from apnn.compiler.documents.formulas import Formulas
+from apnn.compiler.documents.micro_macro import EQUILIBRIUM, moments
 from apnn.compiler.documents.symbols import symbol
 from apnn.compiler.graph import Axis, Boltzmann, Unknown, axes, axis_of, find
 
@@ -84,9 +85,9 @@ def fluid_limit(system: System, equations: Sequence[Equation], formulas: Formula
 def _formal(equation: Equation, small: str) -> Iterator[Block]:
     balance, derived, total = equation.balance, equation.derived, equation.formulas.total
     assert derived is not None
-    equilibrium, g = r"\mathcal{E}", symbol(derived.split.remainder.label)
-    macro = [equation.rate(rf"\langle \varphi\, {equilibrium} \rangle")]
-    macro += [rf"\langle \varphi\, {equation.apply(equation.rest, 'T', equilibrium)} \rangle"] * (equation.rest != 0)
+    equilibrium, g = EQUILIBRIUM, symbol(derived.split.remainder.label)
+    macro = [equation.rate(moments(equilibrium))]
+    macro += [moments(equation.apply(equation.rest, "T", equilibrium))]
     if balance.middle == 0:
         yield say(f"{small}, formally,")
         yield show(f"{total(macro)} = 0")
@@ -97,8 +98,8 @@ def _formal(equation: Equation, small: str) -> Iterator[Block]:
     yield say(rf"{small}, with $\mathcal{{L}}$ the linearization of $\mathcal{{Q}}$ at ${equilibrium}$, formally")
     yield show(
         rf"{g} = \mathcal{{L}}^{{-1}} (I - \Pi)\, {streaming}",
-        total([*macro, rf"\langle \varphi\, {moved} \rangle"]) + " = 0",
-        *[rf"\langle \varphi\, {streaming} \rangle = 0"] * constrained,
+        total([*macro, moments(moved)]) + " = 0",
+        *[f"{moments(streaming)} = 0"] * constrained,
     )
     if constrained:
         yield say(r"The equilibrium $\mathcal{E}_1$ is the multiplier of the last equation, a constraint.")

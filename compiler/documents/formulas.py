@@ -13,6 +13,7 @@ from apnn.compiler.documents.symbols import number, symbol
 from apnn.compiler.emission.arrange import naming_moments, term_order, width
 from apnn.compiler.gaussians import powers_of_two_pi
 from apnn.compiler.graph import (
+    COS_THETA,
     Axis,
     Boltzmann,
     Expr,
@@ -94,7 +95,9 @@ class Formulas(LatexPrinter):
         coefficient, rest = expr.as_coeff_Mul()
         size = abs(coefficient)
         powers = [*powers_of_two_pi(size), (rest, S.One)] if rest.is_Add else powers_of_two_pi(rest * size)
-        above, below, after = [], [], []
+        above: list[str] = []
+        below: list[str] = []
+        after: list[str] = []
         for base, exponent in sorted(powers, key=lambda power: _factor_order(power[0])):
             if base.is_Rational and exponent == 1 and base.q < 100:
                 above += [str(base.p)] * (base.p != 1)
@@ -103,6 +106,7 @@ class Formulas(LatexPrinter):
                 below.append(self._power(base, -exponent))
             else:
                 (after if base.is_Add or isinstance(base, sympy.exp) else above).append(self._power(base, exponent))
+        above.sort(key=lambda text: text.startswith(r"\partial"))  # or it would seem to act on what follows
         top, bottom = r"\, ".join(above), r"\, ".join(below)
         front = rf"\frac{{{top or 1}}}{{{bottom}}}" if below else top
         return "-" * bool(coefficient < 0) + r"\, ".join(filter(None, [front, *after]))
@@ -113,9 +117,11 @@ class Formulas(LatexPrinter):
             return rf"\sqrt{{{text}}}"
         if exponent == 1:
             return rf"\left({text}\right)" if self._is_sum(base) or text.startswith((r"\int", "-")) else text
+        if base == COS_THETA:
+            return rf"\cos^{{{self._print(exponent)}}}\theta"
         if text == "{|v|}^{2}":
             return self._power(sympy.Symbol("|v|"), 2 * exponent)
-        simple = base.is_Symbol and " " not in text or (base.is_Integer and base > 0) or base == sympy.pi
+        simple = (base.is_Symbol and " " not in text) or (base.is_Integer and base > 0) or base == sympy.pi
         shown = f"{exponent.p}/{exponent.q}" if exponent.is_Rational and exponent.q > 1 else self._print(exponent)
         return f"{{{text}}}^{{{shown}}}" if simple else rf"\left({text}\right)^{{{shown}}}"
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from apnn.compiler.checks.sizes import chaos_size
 from apnn.compiler.derivation.system import System
 from apnn.compiler.derivation.terms import RELATIVE_FLOOR, Group, Term
+from apnn.compiler.documents.asymptotics import Equation
 from apnn.compiler.documents.blocks import Block, Code, Heading, Items, Line, line, say, show
 from apnn.compiler.documents.formulas import Formulas
+from apnn.compiler.documents.micro_macro import galerkin_rows
 from apnn.compiler.documents.symbols import number, symbol
 from apnn.compiler.graph import Boltzmann, find
 from apnn.compiler.separation import is_kinetic
@@ -25,10 +27,11 @@ RESIDUALS = {  # by the first word of a term's name
 
 
 def _follows_paper(system: System) -> bool:
-    return system.loss.type == "apnn" and bool(find(Boltzmann, *(each.stiff for each in system.structure.balances)))
+    boltzmann = find(Boltzmann, *(each.stiff for each in system.structure.balances))
+    return system.loss.type == "apnn" and system.structure.regime == "acoustic" and bool(boltzmann)
 
 
-def uncertainty(system: System, discretization: Discretization) -> Iterator[Block]:
+def uncertainty(system: System, discretization: Discretization, equations: Sequence[Equation]) -> Iterator[Block]:
     model = system.structure.model
     if model.uncertainty is None:
         return
@@ -41,13 +44,14 @@ def uncertainty(system: System, discretization: Discretization) -> Iterator[Bloc
     degree = f"of {'total degree' if galerkin else 'degree in each variable'} below {discretization.random_modes}"
     yield say(rf"Each unknown $U$ is expanded in the $K = {polynomials}$ orthonormal polynomials $\psi_i$ {degree}.")
     if galerkin:
-        cited = " This is the Galerkin system (53) of the APNN paper." * _follows_paper(system)
-        yield say(f"Each equation $d = 0$ is projected onto them, by a Gauss rule of {nodes} nodes.{cited}")
+        yield say(f"Each equation $d = 0$ is projected onto them, by a Gauss rule of {nodes} nodes:")
     else:
-        yield say(f"Each equation $d = 0$ is imposed at the {nodes} Gauss nodes, where the expansion interpolates.")
-    yield show(
-        r"U = \sum_{i=1}^{K} U^i\, \psi_i(z), \qquad d^{\,i} = \mathbb{E}\left[d(U)\, \psi_i\right] = 0, \qquad i = 1, \ldots, K"
-    )
+        yield say(f"Each equation $d = 0$ is imposed at the {nodes} Gauss nodes, where the expansion interpolates:")
+    yield show(r"U = \sum_{i=1}^{K} U^i\, \psi_i(z), \qquad d^{\,i} = \mathbb{E}\left[d(U)\, \psi_i\right] = 0")
+    if galerkin and (rows := [row for each in equations for row in galerkin_rows(each)]):
+        cited = ", which is (53) of the APNN paper" * _follows_paper(system)
+        yield say(rf"For $i = 1, \ldots, K$ this is the Galerkin system{cited}:")
+        yield show(*rows)
 
 
 def loss(system: System, formulas: Formulas) -> Iterator[Block]:
@@ -60,8 +64,7 @@ def loss(system: System, formulas: Formulas) -> Iterator[Block]:
         kinds = dict.fromkeys("the initial data" if g.kind == "initial" else "periodicity" for g in system.built_in)
         yield say(f"The network is built to satisfy {' and '.join(kinds)} for any weights, so that needs no term.")
     if _follows_paper(system):
-        galerkin = system.structure.model.uncertainty is not None
-        numbers = ("(55)", "(56)") if galerkin else ("(48)", "(50)")
+        numbers = ("(55)", "(56)") if _is_modal(system) else ("(48)", "(50)")
         norm = f", in its $H^1$ form {numbers[1]}" * (system.loss.norm == "H1")
         yield say(f"This is the loss {numbers[0]} of the APNN paper{norm}.")
 

@@ -12,6 +12,7 @@ from apnn.compiler.documents.written import Written
 from apnn.compiler.graph import Boltzmann, Gaussian, find
 from apnn.compiler.model import Interval, Model, RandomVariable
 from apnn.compiler.normal_form import Normaliser
+from apnn.compiler.separation import is_kinetic
 
 MOST_VARIABLES_SHOWN = 4
 MAXWELLIAN = r"\mathcal{M}(\rho, u, T) = \rho\, (2 \pi T)^{-d/2} \exp\left(-\frac{|v - u|^2}{2 T}\right)"
@@ -39,9 +40,11 @@ def problem(model: Model) -> Iterator[Block]:
     if initial := document.get("initial"):
         yield say("The initial data are" if model.time else "The starting guess is")
         yield show(*(f"{symbol(name)} = {written(value)}" for name, value in initial.items()))
-    if model.boundary:
+    if periodic := dict.fromkeys(symbol(each.coordinate.label) for each in model.boundary if each.kind == "periodic"):
+        yield say(f"The solution is periodic in ${', '.join(periodic)}$.")
+    if faces := tuple(map(line, _boundary(model))):
         yield say("The boundary conditions are:")
-        yield Items(tuple(map(line, dict.fromkeys(_boundary(model)))))
+        yield Items(faces)
 
 
 def _membership(model: Model, interval: Interval) -> str:
@@ -54,16 +57,19 @@ def _membership(model: Model, interval: Interval) -> str:
 
 def _notation(model: Model) -> Iterator[Block]:
     stated = [*(side for each in model.equations for side in (each.left, each.right)), *model.initial.values()]
-    if find(Gaussian, *stated) or find(Boltzmann, *stated):
+    boltzmann = bool(find(Boltzmann, *stated))
+    if boltzmann or find(Gaussian, *stated):
         yield say(f"The Maxwellian in $d = {len(model.velocity.components)}$ dimensions is ${MAXWELLIAN}$.")
-    if find(Boltzmann, *stated):
+    if boltzmann:
         yield say(r"With $\mu = \mathcal{M}(1, 0, 1)$, the linearized Boltzmann operator of the kernel $B$ is")
         yield show(BOLTZMANN)
 
 
 def _parameters(model: Model, written: Written) -> Iterator[str]:
     for name, value in model.document.get("parameters", {}).items():
-        if isinstance(value, dict):
+        if isinstance(value, dict) and "guess" in value:
+            yield f"${symbol(name)}$ is inferred, starting from ${written(value['guess'])}$"
+        elif isinstance(value, dict):
             yield rf"${symbol(name)} \in [{', '.join(map(written, value['range']))}]$ is an input of the network"
         else:
             yield f"${symbol(name)} = {written(value)}$"
@@ -86,18 +92,16 @@ def _law(variable: RandomVariable) -> str:
 
 def _boundary(model: Model) -> Iterator[str]:
     formulas, normalise = Formulas(model), Normaliser(model)
-    kinetic = {each.symbol for each in model.unknowns if each.kinetic}
-    for each in model.boundary:
-        along, unknown = symbol(each.coordinate.label), symbol(each.unknown.label)
-        if each.kind == "periodic":
-            yield f"periodic in ${along}$"
+    for each in (each for each in model.boundary if each.kind != "periodic"):
+        unknown = symbol(each.unknown.label)
+        face = f"${symbol(each.coordinate.label)} = {number(model.bounds(each.coordinate)[each.side == 'upper'])}$"
+        if "value" not in each.data:
+            yield f"a {each.kind} wall for ${unknown}$ at {face}"
             continue
-        data = {key: formulas(normalise(value)) for key, value in each.data.items()}
+        data = {key: normalise(value) for key, value in each.data.items()}
         slope = rf"\partial_n {unknown}"
         left = slope if each.kind == "neumann" else unknown
         if each.kind == "robin":
-            left = rf"{formulas.operand(each.data['a'])}\, {unknown} + {formulas.operand(each.data['b'])}\, {slope}"
-        face = number(model.bounds(each.coordinate)[each.side == "upper"])
-        yield f"${left} = {data['value']}$ at ${along} = {face}$" + ", for incoming velocities" * (
-            each.unknown in kinetic
-        )
+            left = rf"{formulas.operand(data['a'])}\, {unknown} + {formulas.operand(data['b'])}\, {slope}"
+        incoming = ", for incoming velocities" * is_kinetic(each.unknown)
+        yield f"${left} = {formulas(data['value'])}$ at {face}{incoming}"

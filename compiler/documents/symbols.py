@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 import unicodedata
 
-_LOWER = "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi omega"
-_UPPER = "Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
-GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", f"{_LOWER} {_UPPER}".split(), strict=True))
+_GREEK_NAMES = (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi "
+    "omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+)
+GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", _GREEK_NAMES.split(), strict=True))
 _WORDS = {word: rf"\{word}" for word in (*GREEK.values(), "varphi")} | {
     "eps": r"\varepsilon",
     "epsilon": r"\varepsilon",
@@ -54,7 +56,7 @@ def _letter(letter: str) -> str:
         return f"\\{letter}"
     if letter.isascii() and letter.isprintable():
         return f"{{{letter}}}" if letter in "[]" else letter
-    base, *marks = unicodedata.normalize("NFD", letter)
+    base, *marks = list(unicodedata.normalize("NFD", letter))
     if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
     return f"(U+{ord(letter):04X})"

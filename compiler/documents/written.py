@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import sympy
+
 from apnn.compiler.documents.symbols import number, symbol, text
 from apnn.compiler.language.parse import Syntax, parse
 from apnn.compiler.model import Model
@@ -25,6 +27,7 @@ _SIMPLE = ("name", "number", "group", "vector")
 class Written:
     def __init__(self, model: Model) -> None:
         self._coordinates = {each.label for each in (*model.kinetic_coordinates, *(i.coordinate for i in model.extent))}
+        self._measure = sympy.latex(model.velocity.measure)
         self._defined = {key.partition("(")[0].strip() for key in model.document.get("definitions", {})}
 
     def __call__(self, value: object) -> str:
@@ -39,13 +42,15 @@ class Written:
             case "number":
                 return number(value) if math.isfinite(value := float(tree.words[0])) else tree.words[0]
             case "string":
-                return rf"\text{{{text(tree.words[0][1:-1]).replace('$', 'S')}}}"
+                return rf"\text{{{text(tree.words[0][1:-1])}}}"
             case "name":
                 return symbol(tree.words[0])
             case "group" | "vector":
                 return rf"\left({', '.join(map(self._tree, children))}\right)"
             case "index":
                 return f"{{{self._operand(children[0])}}}_{{{', '.join(map(self._tree, children[1:]))}}}"
+            case "power" if children[0].kind == "name" and children[0].name == "cos_theta":
+                return rf"\cos^{{{self._bare(children[1])}}}\theta"
             case "power":
                 return f"{{{self._operand(children[0])}}}^{{{self._bare(children[1])}}}"
             case "signed":
@@ -109,7 +114,7 @@ class Written:
         if name in ("integral", "average"):
             primed = "'" * _holds_prime(children[0])
             measure = r"\,".join(rf"\mathrm{{d}}{each}" for each in arguments[1:] or [f"v{primed}"])
-            mean = r"\frac{1}{|V|} " * (name == "average")
+            mean = rf"\frac{{1}}{{{self._measure}}} " * (name == "average")
             return rf"{mean}\int {self._factor(children[0])} \,{measure}"
         operator = r"\Gamma" if name == "gamma_function" else rf"\operatorname{{{text(name)}}}"
         return rf"{operator}\left({', '.join(arguments)}\right)"

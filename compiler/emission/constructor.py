@@ -136,7 +136,7 @@ class Constructor:
             case Unknown():
                 return f"psi({', '.join(quoted(along.label) for along in op.derivatives)})"
             case Gaussian():
-                return f"({self._printer.code(written_out(expr))})"
+                return self._local(expr, "gaussian", self._printer.code(written_out(expr)))
             case Named():
                 return self._local(expr, op.label, self._printer.code(op.operand))
             case Table():

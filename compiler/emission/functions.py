@@ -33,8 +33,9 @@ from apnn.compiler.separation import KINETIC
 class Function:
     """The body of one method, which is given `results` to compute. Their code comes from `code`."""
 
-    def __init__(self, setup: Constructor, results: Iterable[Expr]) -> None:
+    def __init__(self, setup: Constructor, results: Iterable[Expr], state: str = "state") -> None:
         self.setup = setup
+        self._state = state  # the argument that has the coordinates
         self._reads: list[str] = []
         self._steps: list[str] = []
         self._locals = setup.scope()
@@ -74,7 +75,7 @@ class Function:
         op = expr.op
         match op:
             case Coordinate():
-                source = "self.space.nodes({})" if op.axis in KINETIC else "state.at[{}]"
+                source = "self.space.nodes({})" if op.axis in KINETIC else self._state + ".at[{}]"
                 return self._read(expr, op.label, source.format(quoted(op.label)))
             case Unknown():
                 return self._unknown(expr, op, "state")

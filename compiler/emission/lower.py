@@ -126,9 +126,13 @@ class Lowering:
     def _is_linear_form(self, leaf: Node) -> bool:
         if isinstance(leaf.op, Coordinate | Frozen) or not isinstance(leaf.op, (*_ATOMS, *_OPERATORS)):
             return False
+        self.require_matrix(leaf)
+        return True
+
+    def require_matrix(self, leaf: Node) -> None:
+        """Raises `Unlowerable` unless an operator is fixed and linear, and acts on what the basis holds."""
         if not is_static(leaf) and self._linear(leaf) is None:
             raise Unlowerable(*_obstacle(leaf.op))
-        return True
 
     def _leaf(self, leaf: Node) -> Expr:
         """A node with its operands lowered. An atom that varies with velocity gives coefficients."""

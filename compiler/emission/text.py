@@ -108,9 +108,9 @@ def _wrap_item(item: str, depth: int, comma: str) -> list[str]:
         return wrap(f"{key}: ", "".join(value)[2:], depth, comma)
     if named := _KEYWORD.match(item):
         return wrap(named[0], item[named.end() :], depth, comma)
-    terms = _terms(item)
-    fits = len(INDENT * depth + item) <= WIDTH
-    return wrap("", item, depth, comma) if comma or fits or len(terms) == 1 else _wrap_pieces(terms, depth)
+    lines = wrap("", item, depth, comma)
+    needless = not comma and lines[0].strip() == lines[-1].strip().replace(")", "(") == "(" and len(_pieces(item)) > 1
+    return _wrap_pieces(_pieces(item), depth) if needless else lines
 
 
 def _depths(text: str) -> Iterator[tuple[int, int]]:

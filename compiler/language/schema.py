@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from jsonschema import Draft202012Validator, ValidationError
+from jsonschema import Draft202012Validator, ValidationError, validators
 
 from apnn import specs
 from apnn.compiler.language.report import Report, counted, listed, nearest, suggest
@@ -29,9 +29,13 @@ _TYPE_WORDS = {
 }
 _BOUND_WORDS = {"minimum": "at least", "exclusiveMinimum": "above", "maximum": "at most", "exclusiveMaximum": "below"}
 
+# To JSON Schema 1e3 is an integer, but Python cannot count with it: here it is an error, which is then mended.
+_STRICT_INTEGERS = Draft202012Validator.TYPE_CHECKER.redefine("integer", lambda _, value: type(value) is int)
+_Validator = validators.extend(Draft202012Validator, type_checker=_STRICT_INTEGERS)  # type: ignore[no-untyped-call]
+
 
 def check_structure(root: Item, report: Report) -> None:
-    validator = Draft202012Validator(_schema_for(root))
+    validator = _Validator(_schema_for(root))
     while True:
         errors = list(validator.iter_errors(root.plain()))
         strays = [(_find(root, each.path), each) for each in errors if each.validator == "additionalProperties"]
@@ -44,8 +48,11 @@ def check_structure(root: Item, report: Report) -> None:
         if error.validator == "required" and not item.faulty:
             _add_missing(item, error, report)
         elif not item.faulty:
-            report.add(item.place, *_explain(error))
             siblings: Any = _find(root, list(error.path)[:-1]).content
+            if error.validator_value == "integer" and isinstance(error.instance, float) and error.instance.is_integer():
+                siblings[error.path[-1]] = item.holding(int(error.instance))
+                continue
+            report.add(item.place, *_explain(error))
             choices: Any = error.validator_value if error.validator == "enum" else ()
             match = nearest(str(error.instance), map(str, choices))
             siblings[error.path[-1]] = item.holding(match) if match else replace(item, faulty=True)

@@ -61,10 +61,10 @@ def test_a_parameter_a_variable_and_a_side_replace_whole(write):
 
 
 def test_a_setting_changes_only_the_key_that_it_names(write):
-    model = read_model(write(WALLS), ["boundary.x.lower.diffuse.T=3", "eps=1e-8", "training.rate=1e-3"])
+    model = read_model(write(WALLS), ["boundary.x.lower.diffuse.T=3", "eps=1e-8", "training.polish=1e-3"])
     assert dict(model.boundary[0].data) == {"T": 3, "u": (1,)}
-    assert (model.parameters["eps"].value, model.document["training"]) == (1e-8, {"rate": 0.001})
-    assert model.place("training", "rate").file == "--set"
+    assert (model.parameters["eps"].value, model.document["training"]) == (1e-8, {"polish": 0.001})
+    assert model.place("training", "polish").file == "--set"
 
 
 def test_one_side_of_a_shared_condition_can_change(write):
