@@ -11,7 +11,19 @@ import numpy as np
 import sympy
 
 from apnn.compiler.analysis.numeric import Array, Evaluator, Functions, normal_density
-from apnn.compiler.graph import Axis, Coordinate, Expr, Integral, Node, Unknown, axes, descendants, node, operands
+from apnn.compiler.graph import (
+    Axis,
+    Boltzmann,
+    Coordinate,
+    Expr,
+    Integral,
+    Node,
+    Unknown,
+    axes,
+    descendants,
+    node,
+    operands,
+)
 from apnn.compiler.model import Model, RandomVariable
 from apnn.compiler.separation import POINTWISE
 
@@ -32,8 +44,16 @@ class Scale:
     variance: float
 
 
+def first_guesses(model: Model) -> dict[str, float]:
+    """Each `guess`, moved a little: a value such as 0 or 1 may give the equation a structure that others do not."""
+    guesses = {name: each.value for name, each in model.parameters.items() if each.kind == "guess"}
+    shifts = (0.01 * (1 + index * math.sqrt(2) % 1) for index in range(len(guesses)))
+    return {name: value * (1 + shift) or 5 * shift for (name, value), shift in zip(guesses.items(), shifts, strict=True)}
+
+
 def constants(model: Model) -> dict[Node, Array | float]:
-    return {each.symbol: each.value for each in model.parameters.values() if each.kind != "range"}
+    moved = first_guesses(model)
+    return {each.symbol: moved.get(name, each.value) for name, each in model.parameters.items() if each.kind != "range"}
 
 
 def sample_points(model: Model, count: int, corners: bool = False) -> dict[Node, Array | float]:
@@ -60,7 +80,7 @@ def sample_points(model: Model, count: int, corners: bool = False) -> dict[Node,
 
 def is_given(expr: Expr) -> bool:
     """Whether `expr` can be evaluated without a solution or a quadrature."""
-    return not any(isinstance(each.op, Unknown | Integral) for each in descendants(expr))
+    return not any(isinstance(each.op, Unknown | Integral | Boltzmann) for each in descendants(expr))
 
 
 def largest_parts(expr: Expr, wanted: Callable[[Expr], bool]) -> Iterator[Expr]:
