@@ -72,7 +72,6 @@ def validate(
     for each in spec:
         try:
             problem = apnn.compile(each, set=set or ())
-            problem.source  # noqa: B018 - what cannot be emitted is not valid
             valid, diagnostics = True, problem.diagnostics
         except SpecError as error:
             valid, diagnostics = False, error.diagnostics
