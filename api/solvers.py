@@ -78,6 +78,7 @@ def solve(
         seed=seed,
         steps=trained.history[-1].step,
         loss=trained.history[-1].terms,
+        inferred=trained.inferred,
     )
     files[folder.HISTORY] = folder.write_history(trained.history)
     return _finished(Solution(compiled, equations, trained.network, record, files), out, force)

@@ -136,7 +136,13 @@ class Domain(dict[str, Coordinate]):
         """The table's columns that are coordinates. Listing the `outputs` keeps a column T from passing for t."""
         others = [name for name in (*outputs, *self.fixed) if name in table.columns]
         table = table.select(optional=[*self, *others])
+        absent = {name.casefold(): name for name in self if name not in table.columns}
         for name, values in table.columns.items():
+            if name not in self and (alike := absent.get(name.casefold())):
+                cause = f"the column '{name}' is the spec's {name}, and there is none for the coordinate {alike}"
+                raise refusal(
+                    table.place(column=name), cause, f"if it holds {alike}, spell it so; else add that column"
+                )
             if name in self and (outside := self[name].first_outside(values)):
                 raise refusal(table.place(outside[0], name), outside[1], "remove the row, or solve on a wider domain")
             if name in self.fixed and not (same := np.isclose(values, self.fixed[name], SLACK, 0)).all():

@@ -37,6 +37,7 @@ _PROPERTIES = {
     **dict.fromkeys(("hardware", "versions"), {"type": "object"}),  # noqa: RUF024
     **dict.fromkeys(("seed", "steps"), {"type": ["integer", "null"]}),  # noqa: RUF024
     **dict.fromkeys(("checks", "loss", "exact_errors"), _FIGURES),
+    "inferred": {"type": "object", "additionalProperties": {**_FIGURES, "required": ["value", "standard_error"]}},
 }
 
 

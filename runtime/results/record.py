@@ -40,11 +40,13 @@ class Record:
     steps: int | None = None
     loss: Figures = field(default_factory=dict)
     exact_errors: Figures = field(default_factory=dict)
+    inferred: Mapping[str, Figures] = field(default_factory=dict)  # a `value` and a `standard_error`, by parameter
 
     def summary(self) -> str:
         effort = {"seconds": round(self.seconds, 1), "steps": self.steps, "seed": self.seed}
         rows = {
             "verdict": printable(self.verdict),
+            "inferred": ", ".join(_estimate(name, each) for name, each in self.inferred.items()),
             "checks": _figures(self.checks),
             "error vs exact": _figures(self.exact_errors),
             "final loss": _figures(self.loss),
@@ -74,6 +76,12 @@ def to_json(data: object) -> str:
 
 def _figures(figures: Figures) -> str:
     return ", ".join(f"{printable(name)} {math.nan if each is None else each:.2e}" for name, each in figures.items())
+
+
+def _estimate(name: str, estimate: Figures) -> str:
+    value, error = (math.nan if estimate[key] is None else estimate[key] for key in ("value", "standard_error"))
+    spread = f"± {error:.2g}" if error is not None and math.isfinite(error) else "(no standard error)"
+    return f"{printable(name)} = {value:.6g} {spread}"
 
 
 def _phrase(values: Mapping[str, Any]) -> str:

@@ -37,7 +37,8 @@ def test_two_solutions_meet_on_the_domain_that_they_share(solution):
     ("text", "message"),
     [
         ("t,x,density\n0,0,1\n", "no column is an output"),
-        ("T,x,rho\n0,0,1\n", "rho needs t"),
+        ("T,x,rho\n0,0,1\n", "there is none for the coordinate t"),
+        ("x,rho\n0,1\n", "rho needs t"),
         ("t,x,rho\n0,0,1\n\n0,1.5,1\n", r"table.csv:4:3: error: x = 1.5 is outside the domain"),
         ("t,x,eps,rho\n0,0,0.1,1\n", r"table.csv:2:5: error: this solution is for eps = 1e-06 alone"),
         ("t,x,rho,f\n0,0,1,1\n", "do not match"),
