@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,8 @@ BOLTZMANN_DEGREE = {1: 10, 2: 8, 3: 8}  # its matrix couples all degrees, howeve
 FRONT_DEGREE = {1: 24, 2: 10, 3: 7}  # a young front asks for more, but the moments soon forget it
 FRONT_NODES = 96
 TRANSVERSE_DEGREE = 6
-UNIFORM_REACH = 6.0  # thermal speeds beyond the fastest flow
+SHOCK_HEATING = 1.25  # of the hottest data, in a gas of three velocity dimensions; more in one of fewer
+UNIFORM_REACH = 5.5  # thermal speeds beyond the fastest flow
 
 
 def discretize(structure: Structure, fronts: Sequence[Front], overrides: Mapping[str, Any]) -> Discretization:
@@ -93,10 +95,22 @@ def has_walls(structure: Structure, coordinate: Node) -> bool:
     )
 
 
+def _heated(structure: Structure, fronts: Sequence[Front], v: Node) -> Spread:
+    """The spread of the data, with the heat that a gas makes of shocks and of streams that meet."""
+    spread = structure.spreads[v]
+    if spread.variances is None or not any(each.profile is None for each in structure.collisions.values()):
+        return spread
+    dimensions = len(structure.model.velocity.components)
+    drifts = [each.means[1] - each.means[0] for each in structure.spreads.values() if each.means]
+    hottest = spread.variances[1] + sum(drift**2 for drift in drifts) / (4 * dimensions)
+    shocked = SHOCK_HEATING ** (3 / dimensions) if any(front.shape.speed for front in fronts) else 1.0
+    return replace(spread, variances=(spread.variances[0], hottest * shocked))
+
+
 def _axis(structure: Structure, fronts: Sequence[Front], v: Node) -> AxisBasis:
     model = structure.model
     dimensions = min(3, max(1, sum(_streams(structure, each) for each in model.kinetic_coordinates)))
-    spread = structure.spreads[v]
+    spread = _heated(structure, fronts, v)
     lower, upper = model.bounds(v)
     walled = any(
         each.kind not in ("periodic", "neumann")
@@ -112,9 +126,9 @@ def _axis(structure: Structure, fronts: Sequence[Front], v: Node) -> AxisBasis:
             "legendre", min(max(degree, 2 * spread.degree), HIGHEST_DEGREE[dimensions]) + 1, range=(lower, upper)
         )
 
-    center, temperature, damping = _hermite_frame(structure, v)
+    center, temperature, damping = _hermite_frame(structure, spread, v)
     lowest = LOWEST_DEGREE
-    if find(Boltzmann, *(balance.residual for balance in structure.balances)):
+    if boltzmann := bool(find(Boltzmann, *(balance.residual for balance in structure.balances))):
         lowest, dimensions = BOLTZMANN_DEGREE[dimensions], max(dimensions, 2)
     tail = _tail_degree(spread, center, temperature, damping, TAIL_TOLERANCE[dimensions])
     moving = [front.shape.width for front in fronts if front.shape.speed]
@@ -128,9 +142,9 @@ def _axis(structure: Structure, fronts: Sequence[Front], v: Node) -> AxisBasis:
     if moving and model.time is not None:
         # Each velocity carries its own copy of a front until it collides, and the copies have to overlap.
         mixing, flight = min(mixing, FRONT_DEGREE[dimensions]), _free_flight(structure)
-        if dimensions == 1 and flight > (model.time.upper - model.time.lower) / 4:
+        if dimensions == 1:
             smooth, spacing = False, 1.5 * min(moving) / flight
-    if damping or (smooth and tail <= HIGHEST_DEGREE[dimensions] // 2):
+    if boltzmann or (damping and not walled) or (smooth and tail <= HIGHEST_DEGREE[dimensions] // 2):
         degree = min(max(tail + spread.degree, mixing, lowest), HIGHEST_DEGREE[dimensions])
         return AxisBasis("hermite", degree + 1, center, temperature, damping)
     return _grid(spread, (lower, upper), dimensions, walled, spacing)
@@ -159,8 +173,7 @@ def _free_flight(structure: Structure) -> float:
 def _grid(spread: Spread, bounds: tuple[float, float], dimensions: int, walled: bool, spacing: float) -> AxisBasis:
     scale = spread.scale(bounds)
     means, variances = spread.means or (scale.center,) * 2, spread.variances or (scale.variance,) * 2
-    # Streams that meet turn their relative speed into heat.
-    reach = UNIFORM_REACH * math.sqrt(variances[1] + (means[1] - means[0]) ** 2 / 12)
+    reach = UNIFORM_REACH * math.sqrt(variances[1])
     ends = [means[0] - reach, means[1] + reach, *(spread.support or ())]
     lower, upper = max(min(ends), bounds[0]), min(max(ends), bounds[1])
     if walled or math.isfinite(bounds[0]) or math.isfinite(bounds[1]):
@@ -171,7 +184,7 @@ def _grid(spread: Spread, bounds: tuple[float, float], dimensions: int, walled: 
             damping=_rounded(1 / variances[1]),
             range=(max(-extent, bounds[0]), min(extent, bounds[1])),
         )
-    needed = math.ceil((upper - lower) / (0.6 * math.sqrt(variances[0])))
+    needed = math.ceil((upper - lower) / (0.7 * math.sqrt(variances[0])))
     needed = max(needed, min(math.ceil((upper - lower) / spacing), FRONT_NODES))
     size = UNIFORM_NODES[dimensions] if spread.support else min(needed, UNIFORM_NODES[dimensions])
     return AxisBasis("uniform", size, range=(_rounded(lower), _rounded(upper)))
@@ -181,7 +194,7 @@ def _rounded(number: float) -> float:
     return float(f"{number:.3g}")
 
 
-def _hermite_frame(structure: Structure, v: Node) -> tuple[float, float, float]:
+def _hermite_frame(structure: Structure, spread: Spread, v: Node) -> tuple[float, float, float]:
     """The center, temperature and damping of the Hermite basis: those of a linear equilibrium, or of the data."""
     model = structure.model
     if find(Boltzmann, *(balance.residual for balance in structure.balances)):
@@ -194,7 +207,7 @@ def _hermite_frame(structure: Structure, v: Node) -> tuple[float, float, float]:
         if collision.profile is not None and (profile := bell(collision.profile)).variances:
             weight, scale = bell(collision.weight).variances, profile.scale(model.bounds(v))
             return scale.center, scale.variance, 1 / weight[0] if weight else 0.0
-    scale = structure.spreads[v].scale(model.bounds(v))
+    scale = spread.scale(model.bounds(v))
     return round(scale.center / scale.variance**0.5, 2) * _rounded(scale.variance**0.5), _rounded(scale.variance), 0.0
 
 

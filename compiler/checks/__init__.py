@@ -3,6 +3,7 @@
 support.py     features that the solvers lack
 values.py      coefficients, data and collision rates, over the whole domain
 kernels.py     Boltzmann kernels, and the assumptions of the convergence theorem
+walls.py       what walls ask of the velocity domain and the operator
 weights.py     the norm of the loss
 overrides.py   the `network` and `discretization` sections
 readings.py    observations, and the parameters that they are to determine
@@ -13,7 +14,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from apnn.compiler.checks import kernels, overrides, readings, sizes, support, values, weights
+from apnn.compiler.checks import kernels, overrides, readings, sizes, support, values, walls, weights
 from apnn.compiler.checks.statements import statements
 from apnn.compiler.derivation.system import System
 from apnn.compiler.errors import Diagnostic, SpecError
@@ -26,6 +27,7 @@ def check_model(model: Model) -> list[Diagnostic]:
     stated = statements(model)
     found = [*support.of_model(model), *support.of_statements(model, stated), *overrides.of_model(model)]
     found += readings.of_model(model, stated)
+    found += walls.of_model(model)
     if support.can_sample(model):
         found += [*kernels.signs(model), *values.of_statements(model, stated), *weights.sign(model)]
     return _without_errors(found)
@@ -40,6 +42,7 @@ def check_system(system: System, settings: Settings) -> list[Diagnostic]:
             *weights.admissibility(system),
             *kernels.theorem_note(system),
             *overrides.of_settings(system, settings),
+            *walls.of_settings(system, settings),
             *sizes.of_settings(system, settings),
         ]
     )

@@ -35,12 +35,6 @@ def _no_extent(model: Model) -> Iterator[Gap]:
         yield model.place("domain"), "a problem with neither time nor space", "add a time and run to the steady state"
 
 
-def _walls(model: Model) -> Iterator[Gap]:
-    for condition in model.boundary:
-        if condition.kind in ("specular", "diffuse", "maxwell"):
-            yield condition.place, f"a `{condition.kind}` wall", "use `periodic`, `neumann` or `inflow`"
-
-
 def _velocity_domains(model: Model) -> Iterator[Gap]:
     if model.velocity.kind != "box":
         fix = "use intervals or `real`; a direction can be written with its angles as the coordinates"
@@ -114,7 +108,6 @@ MODEL_GAPS: tuple[Callable[[Model], Iterator[Gap]], ...] = (
     _conditions,
     _closed_steady,
     _no_extent,
-    _walls,
     _velocity_domains,
     _internal_coordinates,
     _infinite_extent,

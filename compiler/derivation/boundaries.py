@@ -8,6 +8,7 @@ from sympy import S
 from apnn.compiler.analysis.fronts import signal_speed
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.calculus import derivative_of, differentiate
+from apnn.compiler.derivation.walls import WALLS, returned
 from apnn.compiler.errors import refusal
 from apnn.compiler.graph import Expr, Node, Trace, node
 from apnn.compiler.model import BoundaryCondition
@@ -49,6 +50,8 @@ def face_residual(structure: Structure, condition: BoundaryCondition) -> Expr:
         return outward - data["value"]
     if condition.kind == "robin":
         return data["a"] * unknown + data["b"] * outward - data["value"]
+    if condition.kind in WALLS:
+        return unknown - returned(structure, condition, inward_speed(structure, condition))
     assert condition.kind in ("inflow", "dirichlet")
     return unknown - data["value"]
 

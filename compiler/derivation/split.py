@@ -60,7 +60,7 @@ def find_split(structure: Structure, unknown: Node, fresh: Callable[[str], str])
 
     if collision.profile is not None:
         macro = tuple(field(p, False) for p in polynomials)
-        invariants, profiles = _biorthogonal(Normaliser(model), polynomials, collision.weight, collision.profile)
+        invariants, profiles = biorthogonal(Normaliser(model), polynomials, collision.weight, collision.profile)
         equilibrium = sympy.Add(*(amplitude * profile for amplitude, profile in zip(macro, profiles, strict=True)))
         return Split(unknown, collision, equilibrium, macro, (S.Zero,) * len(macro), remainder, invariants, profiles)
 
@@ -92,7 +92,7 @@ def _mean_label(velocity: Node) -> str:
     return f"u{velocity.label[1:]}" if velocity.label.startswith("v") else f"u_{velocity.label}"
 
 
-def _biorthogonal(
+def biorthogonal(
     normalise: Normaliser, polynomials: Sequence[Expr], weight: Expr, profile: Expr
 ) -> tuple[tuple[Expr, ...], tuple[Expr, ...]]:
     """Invariants φᵢ and equilibria eⱼ with ∫ φᵢ eⱼ = δᵢⱼ, from polynomials orthonormal under weight × profile."""

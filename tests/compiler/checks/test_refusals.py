@@ -31,8 +31,7 @@ def refusals(spec, settings):
             [*STEADY, "domain.space=null", "boundary=null", "definitions.sigma=1", "equation=f = rho/2 + v"],
             "neither",
         ),
-        (SLAB, ["boundary.x=specular"], "`specular` wall"),
-        (GAS, ["boundary.x={diffuse: {T: 1}}"], "`diffuse` wall"),
+        (KERNEL, ["boundary.x={diffuse: {T: 1}}"], "`diffuse` wall with the Boltzmann operator"),
         (SLAB, ["domain.velocity.v={values: [-1, 1], weights: [1, 1]}"], "discrete velocity"),
         (SLAB, ["domain.internal={e: [0, 1]}"], "`internal`"),
         (SLAB, ["domain.space.x=[0, inf]", "boundary.x={lower: {inflow: 1}, upper: null}"], "infinite range of `x`"),
@@ -116,7 +115,7 @@ def test_all_faults_come_in_one_pass_with_their_lines(tmp_path):
     (tmp_path / "spec.yaml").write_text(
         "extends: boltzmann_kernel\n"
         "definitions: {B: z}\n"
-        "boundary: {x: specular}\n"
+        "boundary: {x: {diffuse: {T: 1}}}\n"
         "initial: {h: M*log(x)}\n"
         "discretization: {even: [w]}\n"
     )
