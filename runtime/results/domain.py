@@ -36,25 +36,34 @@ class Coordinate:
     bounds: tuple[float, float]
     extent: tuple[float, float]
     log: bool = False
+    values: tuple[float, ...] = ()  # all that a discrete coordinate takes
 
     def at(self, shares: ArrayLike) -> Array:
         """The values at shares, from 0 to 1, of the extent."""
         (lower, upper), share = self.extent, np.asarray(shares, dtype=np.float64)
-        return lower * (upper / lower) ** share if self.log else lower * (1 - share) + upper * share
+        spread = lower * (upper / lower) ** share if self.log else lower * (1 - share) + upper * share
+        return self._nearest(spread) if self.values else spread
+
+    def _nearest(self, values: Array) -> Array:
+        return np.asarray(np.array(self.values)[np.abs(values[..., None] - self.values).argmin(axis=-1)])
 
     def spaced(self, count: int) -> Array:
-        return self.at(np.linspace(0, 1, count))
+        return np.array(self.values) if self.values else self.at(np.linspace(0, 1, count))
 
     def first_outside(self, values: Array) -> tuple[int, str] | None:
         """The flat index of the first value that is outside the bounds, and what to tell the user."""
         lower, upper = self.bounds
         below, above = (lower, upper) if self.log else (self.extent[1] - self.extent[0],) * 2
         inside = np.isfinite(values) & (values >= lower - SLACK * below) & (values <= upper + SLACK * above)
+        if self.values:
+            inside &= np.abs(values - self._nearest(values)) <= SLACK * upper
         if inside.all():
             return None
         index = int(inside.argmin())
         point = f"{self.name} = {values.flat[index]:g}"
-        return index, f"{point} is outside the domain, where {self.name} runs from {lower:g} to {upper:g}"
+        listed = f"is one of {', '.join(f'{each:g}' for each in self.values)}"
+        span = listed if self.values else f"runs from {lower:g} to {upper:g}"
+        return index, f"{point} is outside the domain, where {self.name} {span}"
 
 
 class Domain(dict[str, Coordinate]):
@@ -74,6 +83,8 @@ class Domain(dict[str, Coordinate]):
             reach = THERMAL_SPEEDS * math.sqrt(basis.temperature)
             first, last = (basis.center - reach, basis.center + reach) if basis.basis == "hermite" else basis.range
             self[node.label] = Coordinate(node.label, "velocity", bounds, (max(lower, first), min(upper, last)))
+        for node, column in zip(model.velocity.components, zip(*model.velocity.values, strict=True), strict=False):
+            self[node.label] = replace(self[node.label], extent=model.bounds(node), values=tuple(sorted(set(column))))
         for variable in model.random_variables:
             first, last = np.where(np.isinf(variable.range), chaos.inverse_cdf(variable, [1e-3, 0.999]), variable.range)
             self[variable.symbol.label] = Coordinate(variable.symbol.label, "random", variable.range, (first, last))

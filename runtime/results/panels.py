@@ -59,8 +59,8 @@ class Panels:
             yield from self._maps(self.distributions, cut, list(cut.free)[:2], (self.mean,))
 
     def loss(self) -> Iterator[Panel]:
-        if history := self.solution.history:
-            yield partial(_draw_loss, history)
+        if self.solution.record.steps:
+            yield partial(_draw_loss, self.solution.history)
 
     def _on_curves(self, solution: Solution, names: Sequence[str], cut: Cut, samples: int) -> list[Columns]:
         band = BAND if self.mean else ()
