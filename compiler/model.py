@@ -174,9 +174,12 @@ class Model:
         return () if self.uncertainty is None else self.uncertainty.variables
 
     def bounds(self, coordinate: Node) -> tuple[float, float]:
-        """The range of a coordinate; the whole line if it has none."""
+        """The range of a coordinate; the whole line if it has none. A set of velocities gives a box around it."""
         intervals = (*self.extent, *self.velocity.intervals, *self.internal)
         ranges = {interval.coordinate: (interval.lower, interval.upper) for interval in intervals}
+        if self.velocity.kind != "box":
+            reach = max((abs(entry) for row in self.velocity.values for entry in row), default=0.0) or 1.0
+            ranges |= dict.fromkeys(self.velocity.components, (-reach, reach))
         ranges |= {variable.symbol: variable.range for variable in self.random_variables}
         ranges |= {each.symbol: each.range for each in self.parameters.values() if each.range is not None}
         return ranges.get(coordinate, (-math.inf, math.inf))

@@ -154,14 +154,15 @@ def _separate(expr: Expr, velocity: tuple[Node, ...]) -> tuple[tuple[Expr, Expr]
 
 
 def separate(expr: Expr, velocity: tuple[Node, ...]) -> Terms:
-    """`expr` by its functions of velocity. Each holds at most one exponential or one `Gaussian`."""
+    """`expr` by its functions of velocity. Each holds at most one exponential of velocity or one `Gaussian`."""
     return dict(_separate(expr, velocity))
 
 
 @lru_cache(maxsize=CACHE_SIZE)
 def _merge_exponentials(factor: Expr, velocity: tuple[Node, ...]) -> tuple[Expr, Expr]:
     """`factor` with its exponentials made one, and the constant that this sets free."""
-    logarithms = {part: _logarithm(part) for part in sympy.Mul.make_args(factor)}
+    parts = sympy.Mul.make_args(factor)
+    logarithms = {part: _logarithm(part) if axes(part) & KINETIC != {Axis.INTERNAL} else None for part in parts}
     exponentials = [part for part, logarithm in logarithms.items() if logarithm is not None]
     if not exponentials:
         return factor, S.One
@@ -170,6 +171,8 @@ def _merge_exponentials(factor: Expr, velocity: tuple[Node, ...]) -> tuple[Expr,
     rest = sympy.Mul(*(part for part, logarithm in logarithms.items() if logarithm is None))
     argument = expand_over(sympy.Add(*(logarithms[part] for part in exponentials)), is_kinetic)
     constant = argument.pop(S.One, S.Zero)
+    internal = [term for term in argument if axes(term) & KINETIC == {Axis.INTERNAL}]
+    rest *= sympy.exp(join({term: argument.pop(term) for term in internal}))
     shape = isotropic_shape(argument, velocity)
     if shape is None or is_static(join(argument)):
         return rest * sympy.exp(join(argument)), _exponential(constant)

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 HERMITE_SPARE_NODES = 5  # quadrature beyond the basis, so that products with low powers of v are exact
+SET_SIZE_STEPS = {"latitude": 2, "azimuth": 4}  # the arcs that share the nodes of an angle
 
 
 @dataclass(frozen=True)
@@ -21,14 +22,24 @@ class AxisBasis:
     legendre: polynomials on `range`.
     uniform: values at equally spaced nodes in `range`.
     half_range: values at nodes in `range` that crowd towards zero from both sides, and may jump there.
+
+    The components of a discrete velocity or of a direction share their axes, and those left over are `tied`.
+    discrete: values at the velocities `values`, which have these `weights`.
+    latitude, azimuth: values at Gauss nodes of an angle, in each hemisphere or quadrant.
     """
 
-    basis: Literal["hermite", "legendre", "uniform", "half_range"]
+    basis: Literal["hermite", "legendre", "uniform", "half_range", "discrete", "latitude", "azimuth", "tied"]
     size: int
     center: float = 0.0
     temperature: float = 1.0
     damping: float = 0.0
     range: tuple[float, float] = (-1.0, 1.0)
+    values: tuple[tuple[float, ...], ...] = ()
+    weights: tuple[float, ...] = ()
+
+    @property
+    def joint(self) -> bool:
+        return self.basis in ("discrete", "latitude", "azimuth", "tied")
 
     @property
     def modal(self) -> bool:
@@ -39,7 +50,7 @@ class AxisBasis:
         return self.size + HERMITE_SPARE_NODES if self.modal else self.size
 
     def document(self) -> dict[str, Any]:
-        keys = ("center", "temperature", "damping") if self.basis == "hermite" else ("range",)
+        keys = ("center", "temperature", "damping") if self.basis == "hermite" else ("range",) * (not self.joint)
         keys += ("damping",) * (self.basis == "half_range")
         return _plain({key: getattr(self, key) for key in ("basis", "size", *keys)})
 

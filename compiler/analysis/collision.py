@@ -67,7 +67,8 @@ class CollisionFinder:
     def find(self) -> Collision | None:
         if not np.isfinite(self.response).all() or not self.response.any():
             return None
-        candidates = (S.One, *self.velocity, sympy.Add(*(v**2 for v in self.velocity)))
+        energy = sympy.Add(*(v**2 for v in self.velocity))
+        candidates = self._independent((S.One, *self.velocity, energy))
         bells = list(self._static_gaussians())
         conserved = {weight: [p for p in candidates if self._conserves(p * weight)] for weight in (S.One, *bells)}
         weight, polynomials = max(conserved.items(), key=lambda entry: len(entry[1]))
@@ -77,16 +78,23 @@ class CollisionFinder:
             # The operator need not be linear, as with a rate that depends on the density, so the states have mass.
             if all(self._vanishes_at((1 + p) * profile) for p in (S.Zero, *polynomials)):
                 return Collision(tuple(polynomials), weight, profile, rate=self._rate(profile, polynomials, weight))
-        if weight != 1:
+        if weight != 1 or self.probe.model.internal or self.probe.model.velocity.kind != "box":
             return None
         for mean, temperature in self._maxwellian_shapes():
             free_mean = tuple(None if v in polynomials else u for v, u in zip(self.velocity, mean, strict=True))
-            free_temperature = None if candidates[-1] in polynomials else temperature
+            free_temperature = None if energy in polynomials else temperature
             state = self._some_maxwellian(free_mean, free_temperature)
             if state is not None and self._vanishes_at(state):
                 rate = self._rate(state, polynomials, weight)
                 return Collision(tuple(polynomials), weight, None, free_mean, free_temperature, rate)
         return None
+
+    def _independent(self, candidates: Sequence[Expr]) -> list[Expr]:
+        """Those that are no combination of earlier ones, as |v|² is of 1 on a sphere."""
+        columns = [np.broadcast_to(self.known(each), self.probe.weights.shape).ravel() for each in candidates]
+        unit = np.array([column / (np.abs(column).max() or 1.0) for column in columns])
+        ranks = [np.linalg.matrix_rank(unit[: count + 1], tol=TOLERANCE) for count in range(len(unit))]
+        return [each for each, gain in zip(candidates, np.diff([0, *ranks]), strict=True) if gain]
 
     def _conserves(self, test: Expr) -> bool:
         integrand = self.known(test) * self.response

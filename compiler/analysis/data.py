@@ -61,7 +61,7 @@ def spreads(model: Model, data: Sequence[Datum]) -> dict[Node, Spread]:
     velocity = model.velocity.components
     means: dict[Node, list[Array]] = {v: [] for v in model.kinetic_coordinates}
     variances: dict[Node, list[Array]] = {v: [] for v in model.kinetic_coordinates}
-    others: list[Expr] = []
+    others: dict[Node, list[Expr]] = {v: [] for v in model.kinetic_coordinates}
     degree = 0
     for datum in data:
         for factor, coefficient in separate(datum.expr, velocity).items():
@@ -70,8 +70,9 @@ def spreads(model: Model, data: Sequence[Datum]) -> dict[Node, Spread]:
             bell = envelope(factor, velocity)
             powers = monomial_powers(without(factor, bell[0]) if bell else factor, model.kinetic_coordinates)
             degree = max(degree, NON_POLYNOMIAL_DEGREE if powers is None else sum(powers))
-            if (bell is None or model.internal) and is_given(coefficient):
-                others.append(coefficient * factor)
+            if is_given(coefficient):
+                for along in model.kinetic_coordinates[len(velocity) if bell else 0 :]:
+                    others[along].append(coefficient * factor)
             for v, (mean, variance) in zip(velocity, bell[1] if bell else (), strict=False):
                 values = evaluate(variance)
                 if not (values > 0).all():
@@ -80,7 +81,7 @@ def spreads(model: Model, data: Sequence[Datum]) -> dict[Node, Spread]:
                 means[v].append(evaluate(mean))
                 variances[v].append(values)
     return {
-        v: Spread(_extremes(means[v]), _extremes(variances[v]), _support(model, others, v), degree)
+        v: Spread(_extremes(means[v]), _extremes(variances[v]), _support(model, others[v], v), degree)
         for v in model.kinetic_coordinates
     }
 
@@ -98,8 +99,16 @@ def _support(model: Model, data: Sequence[Expr], along: Node) -> tuple[float, fl
     speeds = np.geomspace(1e-4, 1e8, 1200)
     line = np.clip(np.concatenate([-speeds[::-1], speeds]), lower, upper)
     origin = {v: float(np.clip(0, *model.bounds(v))) for v in model.kinetic_coordinates}
+    # A density of states vanishes or is singular at the end of an internal coordinate.
+    origin |= {
+        each.coordinate: min(each.lower + 1, (each.lower + each.upper) / 2)
+        for each in model.internal
+        if each.lower > -math.inf
+    }
     evaluate = Evaluator({**sample_points(model, 16), **origin, along: line.reshape(1, -1, 1)})
-    profile = np.max([np.abs(np.nan_to_num(evaluate(expr))).max(axis=(0, 2)) for expr in data], axis=0)
+    profile = np.max(
+        [np.abs(np.nan_to_num(evaluate(expr), posinf=0, neginf=0)).max(axis=(0, 2)) for expr in data], axis=0
+    )
     inside = line[profile > NEGLIGIBLE * profile.max()]
     unbounded = inside.size == 0 or max(-inside[0], inside[-1]) == speeds[-1]
     return None if unbounded else (float(inside[0]), float(inside[-1]))
@@ -135,4 +144,6 @@ def is_smooth_in_velocity(data: Sequence[Expr]) -> bool:
     """Whether `data` are free of jumps and kinks in velocity."""
     rough = (sympy.Piecewise, sympy.Abs, sympy.sign, sympy.Min, sympy.Max, sympy.floor, sympy.Mod)
     inside = [*data, *(op.operand for op in find(Integral, *data).values())]
-    return not any(is_kinetic(part) for expr in inside for part in expr.atoms(*rough))
+    parts = [part for expr in inside for part in expr.atoms(*rough)]
+    switches = [[piece.cond for piece in p.args] if isinstance(p, sympy.Piecewise) else [p] for p in parts]
+    return not any(is_kinetic(each) for switch in switches for each in switch)

@@ -11,6 +11,7 @@ import numpy as np
 import sympy
 
 from apnn.compiler.analysis.numeric import Array, Evaluator, Functions, normal_density
+from apnn.compiler.analysis.velocity_sets import probe_rule
 from apnn.compiler.graph import (
     Axis,
     Boltzmann,
@@ -146,9 +147,12 @@ class Probe:
         """The points are chosen to suit `exprs`."""
         self.model = model
         self.scales = dict(zip(model.kinetic_coordinates, scales, strict=True))
-        rules = [self._rule(coordinate) for coordinate in model.kinetic_coordinates]
-        self.shape = tuple(len(nodes) for nodes, _ in rules)
-        grids = np.meshgrid(*(nodes for nodes, _ in rules), indexing="ij")
+        # A rule has nodes (n,) of one coordinate, or (components, n) of a velocity whose domain is no box.
+        rules = [] if model.velocity.kind == "box" else [probe_rule(model.velocity)]
+        rules += [self._rule(each.coordinate) for each in (*model.velocity.intervals, *model.internal)]
+        self.shape = tuple(len(weights) for _, weights in rules)
+        places = np.indices(self.shape)
+        grids = [row[own] for (nodes, _), own in zip(rules, places, strict=True) for row in np.atleast_2d(nodes)]
         self.nodes = {c: grid.reshape(1, -1, 1) for c, grid in zip(model.kinetic_coordinates, grids, strict=True)}
         self.weights = np.prod(np.meshgrid(*(weights for _, weights in rules), indexing="ij"), axis=0).reshape(1, -1, 1)
         primed = {node(Coordinate(f"{c.label}'", Axis.PRIMED)): v.swapaxes(1, 2) for c, v in self.nodes.items()}

@@ -15,6 +15,7 @@ from apnn.compiler.analysis.data import Datum, Spread, spreads
 from apnn.compiler.analysis.fronts import Front
 from apnn.compiler.analysis.numeric import Array
 from apnn.compiler.analysis.structure import Structure
+from apnn.compiler.analysis.velocity_sets import set_axes
 from apnn.compiler.calculus import derivative_of
 from apnn.compiler.graph import Boltzmann, Expr, Node, descendants, find, inline, leaves
 from apnn.compiler.separation import is_kinetic
@@ -34,6 +35,8 @@ FRONT_DEGREE = {1: 24, 2: 10, 3: 7}  # a young front asks for more, but the mome
 FRONT_NODES = 96
 TRANSVERSE_DEGREE = 6
 SHOCK_HEATING = 1.25  # of the hottest data, in a gas of three velocity dimensions; more in one of fewer
+INTERNAL_NODES = {True: 10, False: 18}  # by whether the coordinate is bounded
+INTERNAL_MARGIN = 0.1  # of the range of the data, for a gas that heats up
 UNIFORM_REACH = 5.5  # thermal speeds beyond the fastest flow
 
 
@@ -41,7 +44,7 @@ def discretize(structure: Structure, fronts: Sequence[Front], overrides: Mapping
     """The defaults, with what the spec's `discretization` section says in their place."""
     model = structure.model
     symmetry = structure.symmetry
-    chosen = {v: _axis(structure, fronts, v) for v in model.kinetic_coordinates}
+    chosen = dict(zip(model.kinetic_coordinates, _axes(structure, fronts), strict=True))
     degree = max((axis.size - 1 for axis in chosen.values() if axis.modal), default=0)
     degree = overrides.get("degree", degree)
     axes = {}
@@ -105,6 +108,24 @@ def _heated(structure: Structure, fronts: Sequence[Front], v: Node) -> Spread:
     hottest = spread.variances[1] + sum(drift**2 for drift in drifts) / (4 * dimensions)
     shocked = SHOCK_HEATING ** (3 / dimensions) if any(front.shape.speed for front in fronts) else 1.0
     return replace(spread, variances=(spread.variances[0], hottest * shocked))
+
+
+def _axes(structure: Structure, fronts: Sequence[Front]) -> list[AxisBasis]:
+    model = structure.model
+    if model.velocity.kind == "box":
+        axes = [_axis(structure, fronts, v) for v in model.velocity.components]
+    else:
+        data = [each.data["value"] for each in structure.boundary if "value" in each.data]
+        residuals = [each.residual for each in structure.balances]
+        axes = set_axes(model, [*residuals, *structure.initial.values(), *data, *model.outputs.values()])
+    for each in model.internal:
+        first, last = structure.spreads[each.coordinate].support or AxisBasis.range
+        margin = INTERNAL_MARGIN * (last - first) if structure.spreads[each.coordinate].support else 0.0
+        lower = each.lower if math.isfinite(each.lower) else _rounded(first - margin)
+        upper = each.upper if math.isfinite(each.upper) else _rounded(last + margin)
+        bounded = math.isfinite(each.upper - each.lower)
+        axes.append(AxisBasis("half_range", INTERNAL_NODES[bounded] * (1 + (lower < 0 < upper)), range=(lower, upper)))
+    return axes
 
 
 def _axis(structure: Structure, fronts: Sequence[Front], v: Node) -> AxisBasis:

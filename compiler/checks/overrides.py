@@ -7,12 +7,13 @@ from collections.abc import Iterator
 
 import sympy
 
+from apnn.compiler.analysis.velocity_sets import set_axes
 from apnn.compiler.derivation.system import System
 from apnn.compiler.errors import Diagnostic
 from apnn.compiler.graph import Boltzmann, Node, find
 from apnn.compiler.language.report import listed, suggest
 from apnn.compiler.model import Model
-from apnn.compiler.settings import AxisBasis, Discretization, Settings
+from apnn.compiler.settings import SET_SIZE_STEPS, AxisBasis, Discretization, Settings
 
 BOLTZMANN_FRAME = ("hermite", 0.0, 2.0, 0.5)
 FEWEST_NODES = 4
@@ -38,7 +39,9 @@ def of_model(model: Model) -> Iterator[Diagnostic]:
 def of_settings(system: System, settings: Settings) -> Iterator[Diagnostic]:
     model, discretization = system.structure.model, settings.discretization
     for v in model.kinetic_coordinates:
-        for cause, fix in _axis_faults(system, v, discretization.axes[v.label]):
+        axis = discretization.axes[v.label]
+        in_set = model.velocity.kind != "box" and v in model.velocity.components
+        for cause, fix in _set_faults(model, v, axis) if in_set else _axis_faults(system, v, axis):
             yield Diagnostic(model.place("discretization", "axes", v.label), cause, fix)
     for key, cause, fix in (*_symmetry_faults(system, discretization), *_degree_faults(system, discretization)):
         yield Diagnostic(model.place("discretization", key), cause, fix)
@@ -47,12 +50,23 @@ def of_settings(system: System, settings: Settings) -> Iterator[Diagnostic]:
         yield Diagnostic(model.place("network", "ansatz"), cause, "write `ansatz: unsplit`, or leave it out")
 
 
+def _set_faults(model: Model, v: Node, axis: AxisBasis) -> Iterator[tuple[str, str]]:
+    usual = set_axes(model, ())[model.velocity.components.index(v)]
+    step = SET_SIZE_STEPS.get(usual.basis)
+    if axis.basis != usual.basis or (step is None and axis.size != usual.size):
+        yield f"the {model.velocity.kind} velocity domain settles the basis of `{v.label}`", "remove this entry"
+    elif step is not None and axis.size % step:
+        yield f"{axis.size} nodes cannot be shared between {step} equal arcs", f"give a multiple of {step}"
+
+
 def _axis_faults(system: System, v: Node, axis: AxisBasis) -> Iterator[tuple[str, str]]:
     structure = system.structure
     lower, upper = structure.model.bounds(v)
     bounded = math.isfinite(upper - lower)
     boltzmann = find(Boltzmann, *(each.residual for each in structure.balances))
-    if boltzmann and (axis.basis, axis.center, axis.temperature, axis.damping) != BOLTZMANN_FRAME:
+    if axis.joint or (axis.modal and v not in structure.model.velocity.components):
+        yield f"a `{axis.basis}` basis does not suit `{v.label}`", "use `half_range` or `uniform`"
+    elif boltzmann and (axis.basis, axis.center, axis.temperature, axis.damping) != BOLTZMANN_FRAME:
         yield "the Boltzmann operator needs the Hermite basis of its own Maxwellian", "set only `size` or `degree`"
     elif axis.basis == "hermite" and (math.isfinite(lower) or math.isfinite(upper)):
         yield f"a Hermite basis needs the whole line, and `{v.label}` has a bound", "use `legendre` or `half_range`"

@@ -10,7 +10,8 @@ import numpy as np
 
 from apnn.compiler.analysis.numeric import Array, Evaluator
 from apnn.compiler.analysis.probe import constants
-from apnn.compiler.graph import COS_THETA, RELATIVE_SPEED, Axis, Expr, Node, axis_of, coordinates
+from apnn.compiler.analysis.velocity_sets import nearest
+from apnn.compiler.graph import COS_THETA, RELATIVE_SPEED, Axis, Coordinate, Expr, Node, axis_of, coordinates, node
 from apnn.compiler.model import Model
 
 SAMPLES = 1024
@@ -51,9 +52,14 @@ class Scan:
         self.reach = reach
         self.fixed: dict[Node, Array | float] = {**constants(model), **(fixed or {})}
         self.margin = MARGIN * open
+        plain = model.velocity.components
+        primed = tuple(node(Coordinate(f"{v.label}'", Axis.PRIMED)) for v in plain)
+        self._vectors = () if model.velocity.kind == "box" else (plain, primed)  # whose components vary together
 
     def free(self, expr: Expr) -> list[Node]:
-        return sorted(coordinates(expr) - set(self.fixed), key=lambda each: each.label)
+        free = coordinates(expr) - set(self.fixed)
+        whole = (each for vector in self._vectors if free & set(vector) for each in vector)
+        return sorted(free.union(whole), key=lambda each: each.label)
 
     def units(self, free: list[Node]) -> Array:
         """Points (SAMPLES, len(free)) of the unit cube, some of them on its faces."""
@@ -61,11 +67,17 @@ class Scan:
 
     def values(self, expr: Expr, free: list[Node], units: Array) -> Array:
         """`expr` at points of the unit cube, (points,)."""
-        at = {c: self._stretch(c, unit).reshape(-1, 1, 1) for c, unit in zip(free, units.T, strict=True)}
+        at = self._at(free, units)
         return np.broadcast_to(Evaluator({**self.fixed, **at})(expr), (len(units), 1, 1)).ravel()
 
     def point(self, free: list[Node], unit: Array) -> dict[str, float]:
-        return {c.label: round(float(self._stretch(c, own)), 6) + 0.0 for c, own in zip(free, unit, strict=True)}
+        return {c.label: round(own.item(), 6) + 0.0 for c, own in self._at(free, unit[None]).items()}
+
+    def _at(self, free: list[Node], units: Array) -> dict[Node, Array]:
+        at = {c: self._stretch(c, unit).reshape(-1, 1, 1) for c, unit in zip(free, units.T, strict=True)}
+        for vector in (each for each in self._vectors if each[0] in at):
+            at.update(zip(vector, nearest(self.model.velocity, [at[v] for v in vector]), strict=True))
+        return at
 
     def undefined(self, expr: Expr) -> dict[str, float] | None:
         """A point where `expr` has no finite value."""

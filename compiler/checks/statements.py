@@ -28,7 +28,9 @@ def statements(model: Model) -> list[Statement]:
         found.append(Statement("initial", normalise(value), model.place("initial", unknown.label)))
     for condition in model.boundary:
         face = condition.coordinate, model.bounds(condition.coordinate)[condition.side == "upper"]
-        scalars = (each for value in condition.data.values() for each in (value if isinstance(value, tuple) else [value]))
+        scalars = (
+            each for value in condition.data.values() for each in (value if isinstance(value, tuple) else [value])
+        )
         found += [Statement("boundary", normalise(value), condition.place, face) for value in scalars]
     found += [
         Statement("output", normalise(value), _output_place(model, name)) for name, value in model.outputs.items()

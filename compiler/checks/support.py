@@ -35,17 +35,6 @@ def _no_extent(model: Model) -> Iterator[Gap]:
         yield model.place("domain"), "a problem with neither time nor space", "add a time and run to the steady state"
 
 
-def _velocity_domains(model: Model) -> Iterator[Gap]:
-    if model.velocity.kind != "box":
-        fix = "use intervals or `real`; a direction can be written with its angles as the coordinates"
-        yield model.place("domain", "velocity"), f"a {model.velocity.kind} velocity domain", fix
-
-
-def _internal_coordinates(model: Model) -> Iterator[Gap]:
-    if model.internal:
-        yield model.place("domain", "internal"), "an `internal` coordinate", "integrate it out of the equation"
-
-
 def _infinite_extent(model: Model) -> Iterator[Gap]:
     for interval in model.space:
         if math.isinf(interval.upper - interval.lower):
@@ -80,6 +69,13 @@ def _outer_derivatives(model: Model, statement: Statement) -> Iterator[tuple[str
         yield "a velocity derivative of the Boltzmann operator", "differentiate its operand instead"
 
 
+def _derivatives_on_sets(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
+    along = {each for op in find(Unknown, statement.expr).values() for each in op.derivatives}
+    if model.velocity.kind != "box" and along & set(model.velocity.components):
+        fix = "give the velocity a range; a direction can be written with its angles as the coordinates"
+        yield f"a derivative in velocity on a {model.velocity.kind} domain", fix
+
+
 def _mixed_time_derivatives(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
     for op in find(Unknown, statement.expr).values() if statement.role == "equation" else ():
         if len(op.derivatives) > 1 and any(axis_of(each) is Axis.TIME for each in op.derivatives):
@@ -89,7 +85,7 @@ def _mixed_time_derivatives(model: Model, statement: Statement) -> Iterator[tupl
 
 def _dense_kernels(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
     dense = any(axis_of(op.over[0]) is Axis.PRIMED for op in find(Integral, statement.expr).values())
-    if dense and len(model.kinetic_coordinates) > 2:
+    if dense and len(model.velocity.intervals) > 2:
         feature = "a kernel in three velocity dimensions that is no sum of products a(v) b(v')"
         yield feature, "expand it in such products, for instance in powers of dot(v, v')"
 
@@ -108,8 +104,6 @@ MODEL_GAPS: tuple[Callable[[Model], Iterator[Gap]], ...] = (
     _conditions,
     _closed_steady,
     _no_extent,
-    _velocity_domains,
-    _internal_coordinates,
     _infinite_extent,
     _partly_periodic,
 )
@@ -117,6 +111,7 @@ EXPRESSION_GAPS = (
     _partial_integrals,
     _traces,
     _outer_derivatives,
+    _derivatives_on_sets,
     _mixed_time_derivatives,
     _dense_kernels,
     _jumps_in_initial_data,
@@ -129,7 +124,7 @@ def _refusal(place: Place, feature: str, fix: str) -> Diagnostic:
 
 def can_sample(model: Model) -> bool:
     """Whether the domain is one that the numerical checks can cover."""
-    return not any([*_velocity_domains(model), *_infinite_extent(model)])
+    return not any(_infinite_extent(model))
 
 
 def of_model(model: Model) -> list[Diagnostic]:

@@ -101,6 +101,8 @@ class Lowering:
         self.velocity = model.velocity.components
         self.kinetic = model.kinetic_coordinates
         self.psi = node(Unknown(PSI, self.kinetic))
+        # On a set of velocities a Maxwellian is no product along the axes, so it is taken node by node.
+        self._nodal_gaussians = model.velocity.kind != "box"
         self._leaves: dict[Node, Expr] = {}
 
     def __call__(self, expr: Expr, kinetic: bool | None = None) -> Expr:
@@ -113,7 +115,7 @@ class Lowering:
 
     def _value(self, leaf: Node) -> Expr:
         op = leaf.op
-        if isinstance(op, Gaussian) and not op.temperature_order and not any(op.mean_orders):
+        if isinstance(op, Gaussian) and (self._nodal_gaussians or not (op.temperature_order or any(op.mean_orders))):
             return self.pointwise(written_out(leaf))
         if is_kinetic(leaf) and self._is_linear_form(leaf):
             return self.at_nodes(leaf)
@@ -193,6 +195,8 @@ class Lowering:
             inside = tuple(along for along in op.derivatives if along in self.kinetic)
             outside = tuple(along for along in op.derivatives if along not in self.kinetic)
             return multiplier * node(Unknown(PSI, self.kinetic, inside)), node(replace(op, derivatives=outside))
+        if isinstance(op, Gaussian) and self._nodal_gaussians:
+            return None
         in_space = isinstance(op, Trace) and axis_of(op.along) is Axis.SPACE
         if in_space or isinstance(op, _ATOMS):
             return multiplier * self.psi, leaf

@@ -39,6 +39,8 @@ def preamble(model: Model, discretization: Discretization, parameters: Mapping[s
 
 def _construction(discretization: Discretization) -> str:
     fields = discretization.document()
+    for name, own in discretization.axes.items():
+        fields["axes"][name] |= {"values": own.values, "weights": own.weights} if own.values else {}
     axes = ", ".join(f"{quoted(name)}: AxisBasis({_keywords(axis)})" for name, axis in fields.pop("axes").items())
     return f"Discretization(axes={{{axes}}}, {_keywords(fields)})"
 

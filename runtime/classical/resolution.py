@@ -12,7 +12,7 @@ from torch import Tensor
 
 from apnn.compiler.layout import Input, Layout
 from apnn.compiler.pipeline import Compiled
-from apnn.compiler.settings import AxisBasis, Discretization
+from apnn.compiler.settings import SET_SIZE_STEPS, AxisBasis, Discretization
 from apnn.runtime.classical.axes import Axis, Elements, Fourier
 from apnn.runtime.classical.grid import Grid, product_weights
 from apnn.runtime.classical.random_axes import random_axes
@@ -22,10 +22,11 @@ SomeAxis = TypeVar("SomeAxis", bound=Axis)
 FIRST_ELEMENTS = 6
 FIRST_DEGREE = 4
 PARAMETER_DEGREE = 8
+LOWEST_DEGREE = 6  # in velocity
 GRADING = 5.0  # the ratio of neighbouring elements in a Knudsen layer
 THINNEST = 1e-13  # of the domain; nodes any closer would not be told apart
 STEP_SLACK = 100  # the first tolerance of the time steps, over the one asked for: their estimate is a cautious one
-TAIL_SLACK = 30  # the same for the last modes along an axis
+TAIL_SLACK = 3  # the same for the last modes along an axis
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,7 @@ class Resolution:
         space = tuple(_fourier(compiled, each, tolerance) if each.periodic else _even(each) for each in ordered)
         ranged = [_even(each) for each in layout.inputs if each.role == "parameter"]
         grid = Grid(space, (*ranged, *random_axes(compiled.model.random_variables)))
-        # A network cannot refine, so its default has to be ample; half of it makes a start here.
-        axes = {
-            name: replace(axis, size=max(axis.size // 4 * 2, 8)) if axis.basis == "half_range" else axis
-            for name, axis in velocity.axes.items()
-        }
-        return Resolution(grid, replace(velocity, axes=axes), tolerance).graded(compiled)
+        return Resolution(grid, _coarser_velocity(velocity), tolerance).graded(compiled)
 
     @property
     def step_tolerance(self) -> float:
@@ -132,6 +128,18 @@ def _even(axis: Input) -> Elements:
     return Elements(axis.name, tuple(edges.tolist()), degree, log=axis.log)
 
 
+def _coarser_velocity(velocity: Discretization) -> Discretization:
+    """A network cannot refine, so its default has to be ample; less makes a start here."""
+    degree = max(2 * velocity.degree // 3, min(velocity.degree, LOWEST_DEGREE))
+
+    def shrunk(axis: AxisBasis) -> AxisBasis:
+        if axis.basis == "half_range":
+            return replace(axis, size=max(axis.size // 4 * 2, 8))
+        return replace(axis, size=min(axis.size, degree + 1)) if axis.modal else axis
+
+    return replace(velocity, axes={name: shrunk(axis) for name, axis in velocity.axes.items()}, degree=degree)
+
+
 def _finer_velocity(velocity: Discretization) -> Discretization:
     """Sizes grow by even numbers, which keeps their symmetry, and more slowly the more axes there are to pay for."""
     widest = max(axis.size for axis in velocity.axes.values())
@@ -139,7 +147,8 @@ def _finer_velocity(velocity: Discretization) -> Discretization:
 
     def grown(axis: AxisBasis) -> AxisBasis:
         pairs = round(axis.size / (5 * full)) if 2 * axis.size > widest else 1
-        return replace(axis, size=axis.size + 2 * max(1, pairs))
+        step = SET_SIZE_STEPS.get(axis.basis, 0) if axis.joint else 2
+        return replace(axis, size=axis.size + step * max(1, pairs))
 
     axes = {name: grown(axis) for name, axis in velocity.axes.items()}
     gain = max((axes[name].size - axis.size for name, axis in velocity.axes.items() if axis.modal), default=0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -118,6 +119,9 @@ class HalfRange(AxisRule):
     def __init__(self, basis: AxisBasis) -> None:
         lower, upper = basis.range
         ends = [(0.0, lower), (0.0, upper)] if lower < 0 < upper else [(lower, upper)]
+        self._join(ends, basis)
+
+    def _join(self, ends: Sequence[tuple[float, float]], basis: AxisBasis) -> None:
         self._sides = [_Side(start, end, basis.size // len(ends), basis.damping) for start, end in ends]
         nodes = np.concatenate([side.nodes for side in self._sides])
         weights = np.concatenate([side.weights for side in self._sides])
@@ -125,13 +129,38 @@ class HalfRange(AxisRule):
 
     def functions(self, points: Array, order: int = 0) -> Array:
         values = np.vstack([side.cardinals(points) for side in self._sides])
-        if len(self._sides) == 2:
-            values[:, points == 0] /= 2
+        values /= np.maximum(sum(side.holds(points) for side in self._sides), 1)  # the mean, where two sides meet
         slopes = np.zeros((self.size, self.size))
         for index, side in enumerate(self._sides):
             own = slice(index * len(side.nodes), (index + 1) * len(side.nodes))
             slopes[own, own] = side.slopes()
         return np.asarray(np.linalg.matrix_power(slopes, order) @ values)
+
+
+class Latitude(HalfRange):
+    """The angle from the equator of a sphere, in the measure cos(angle)."""
+
+    def __init__(self, basis: AxisBasis) -> None:
+        self._join([(0.0, -np.pi / 2), (0.0, np.pi / 2)], basis)
+        weights = self.weights * np.cos(self.nodes)
+        self.weights = weights * (2 / weights.sum())
+
+
+class Azimuth(HalfRange):
+    """An angle in [−π, π], by quadrant, since a function may jump where a component of the direction changes sign."""
+
+    def __init__(self, basis: AxisBasis) -> None:
+        self._join([(side * np.pi / 2, side * end) for side in (-1, 1) for end in (0.0, np.pi)], basis)
+
+
+class Listed(AxisRule):
+    """The places 0, 1, … in a list of velocities. A tied component has just one."""
+
+    def __init__(self, basis: AxisBasis) -> None:
+        self._set_nodal(np.arange(basis.size, dtype=np.float64), np.array(basis.weights or (1.0,)), math.inf)
+
+    def functions(self, points: Array, order: int = 0) -> Array:
+        return np.asarray(self.nodes[:, None] == points, dtype=np.float64)
 
 
 class _Side:
@@ -157,12 +186,16 @@ class _Side:
     def _envelope(self, points: Array) -> Array:
         return np.exp(-self._damping * points**2 / 2)
 
+    def holds(self, points: Array) -> NDArray[np.bool_]:
+        share = (points - self._start) / self._length
+        return (share >= 0) & (share <= 1)
+
     def cardinals(self, points: Array) -> Array:
         share = (points - self._start) / self._length
         gaps = np.clip(share, 0, 1) ** (1 / self._power) - self._s[:, None]
         products = np.stack([np.prod(np.delete(gaps, own, axis=0), axis=0) for own in range(len(self._s))])
         scales = self._barycentric / self._envelope(self.nodes)
-        values: Array = scales[:, None] * products * self._envelope(points) * ((share >= 0) & (share <= 1))
+        values: Array = scales[:, None] * products * self._envelope(points) * self.holds(points)
         return values
 
     def slopes(self) -> Array:
@@ -185,9 +218,13 @@ def _gauss_rule(points: Array, masses: Array, count: int) -> tuple[Array, Array]
     return nodes, masses.sum() * vectors[0] ** 2
 
 
-RULES: dict[str, type[Hermite | Legendre | Uniform | HalfRange]] = {
+RULES: dict[str, Callable[[AxisBasis], AxisRule]] = {
     "hermite": Hermite,
     "legendre": Legendre,
     "uniform": Uniform,
     "half_range": HalfRange,
+    "latitude": Latitude,
+    "azimuth": Azimuth,
+    "discrete": Listed,
+    "tied": Listed,
 }

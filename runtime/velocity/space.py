@@ -16,6 +16,7 @@ from torch import Tensor, nn
 
 from apnn.compiler.settings import Discretization
 from apnn.runtime.velocity.axes import RULES, Array
+from apnn.runtime.velocity.charts import Chart
 from apnn.runtime.velocity.maps import Constants, Matrix, Profiles, Projection, is_diagonal
 from apnn.runtime.velocity.maxwellian import AxisFactor, Maxwellian
 
@@ -47,8 +48,10 @@ class VelocitySpace(Constants):
         self._shape = tuple(len(rule.nodes) for rule in self.rules)
         self._pair = [self.names.index(name) for name in discretization.isotropic]
         analysis = self._products(self._on_grid([rule.analysis.T for rule in self.rules]))
+        self._chart = Chart(list(discretization.axes.values()))
+        coordinates = np.meshgrid(*(rule.nodes for rule in self.rules), indexing="ij")
         self.keep(
-            grid=_tensor(np.stack(np.meshgrid(*(rule.nodes for rule in self.rules), indexing="ij"))).flatten(1),
+            grid=_tensor(np.stack(self._chart.velocities(coordinates))).flatten(1),
             weights=self._outer([rule.weights for rule in self.rules]),
             synthesis=self.basis(),
             analysis=_tensor(analysis).flatten(1).T,
@@ -78,11 +81,14 @@ class VelocitySpace(Constants):
         return values * self.weights.sqrt()
 
     def maxwellian(self, mean: Sequence[Tensor | float], temperature: Tensor | float) -> Maxwellian:
-        return Maxwellian([each for each in self.factors if isinstance(each, AxisFactor)], mean, temperature)
+        # Internal coordinates come last and are nodal, so a function that is constant along them has the factor 1.
+        factors = [each for each in self.factors if isinstance(each, AxisFactor)]
+        return Maxwellian(factors[: len(mean)], mean, temperature)
 
     def functions_at(self, velocities: Sequence[Array]) -> Tensor:
         """The basis at n scattered velocities, given as one (n,) array a coordinate: (K, n)."""
-        return _tensor(self._products([rule.functions(v) for rule, v in zip(self.rules, velocities, strict=True)]))
+        coordinates = self._chart.coordinates(velocities)
+        return _tensor(self._products([rule.functions(v) for rule, v in zip(self.rules, coordinates, strict=True)]))
 
     # Linear algebra, folded once.
 
@@ -128,6 +134,10 @@ class VelocitySpace(Constants):
     def reflect(self, values: Tensor, name: str) -> Tensor:
         """Functions (…, N) with one velocity coordinate reversed."""
         axis = self.names.index(name)
+        if axis < self._chart.size:
+            images = self.grid.clone()
+            images[axis] *= -1
+            return values[..., torch.cdist(images.T, self.grid.T, p=1).argmin(dim=1)]
         nodes = self.rules[axis].nodes
         mirror = torch.from_numpy(np.abs(nodes[:, None] + nodes).argmin(axis=1))
         on_grid = torch.unflatten(values, -1, self._shape)
