@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from apnn.compiler.model import Side, Uncertainty
+from apnn.compiler.model import Observations, Side, Uncertainty
 from apnn.compiler.settings import Settings
 
 Derivatives = tuple[tuple[str, ...], ...]  # each a sorted tuple of coordinate names; () is the value
@@ -21,6 +21,15 @@ class Input:
     lower: float
     upper: float
     periodic: bool = False
+    log: bool = False
+
+
+@dataclass(frozen=True)
+class Guess:
+    """A parameter that is fitted to the observations, starting from `value`. Emitted code reads it as a coordinate."""
+
+    name: str
+    value: float
     log: bool = False
 
 
@@ -81,6 +90,8 @@ class Layout:
     departure: float
     diffusive: bool
     settings: Settings
+    guesses: tuple[Guess, ...] = ()
+    observations: Observations | None = None
 
     @property
     def time(self) -> Input | None:

@@ -21,6 +21,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from apnn.compiler.analysis.probe import first_guesses
 from apnn.compiler.analysis.structure import analyse
 from apnn.compiler.checks import check_model, check_system
 from apnn.compiler.defaults import choose_settings
@@ -33,7 +34,7 @@ from apnn.compiler.emission.python import ModuleWriter, assembled
 from apnn.compiler.errors import Diagnostic
 from apnn.compiler.graph import Expr, Unknown, coordinates, descendants, find
 from apnn.compiler.language import read_model
-from apnn.compiler.layout import Derivatives, Input, Layout, Output, Region
+from apnn.compiler.layout import Derivatives, Guess, Input, Layout, Output, Region
 from apnn.compiler.model import Model
 from apnn.compiler.separation import is_kinetic
 from apnn.compiler.settings import Settings
@@ -174,4 +175,6 @@ def _layout(system: System, settings: Settings) -> Layout:
         departure=system.departure,
         diffusive=any(each.middle != 0 for each in structure.balances),
         settings=settings,
+        guesses=tuple(Guess(name, value, model.parameters[name].log) for name, value in first_guesses(model).items()),
+        observations=model.observations,
     )

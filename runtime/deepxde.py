@@ -132,6 +132,8 @@ def to_deepxde(
     """
     if dde.backend.backend_name != "pytorch":
         raise InputError(f"DeepXDE is loaded with its {dde.backend.backend_name} backend; set DDE_BACKEND=pytorch")
+    if layout.guesses:
+        raise InputError(f"DeepXDE would not infer '{layout.guesses[0].name}': give it a value, or use `apnn solve`")
     settings = layout.settings.training
     double = "float64" in (settings.precision, dde.config.default_float())
     with torch.device("cpu"):

@@ -49,7 +49,9 @@ def first_guesses(model: Model) -> dict[str, float]:
     """Each `guess`, moved a little: a value such as 0 or 1 may give the equation a structure that others do not."""
     guesses = {name: each.value for name, each in model.parameters.items() if each.kind == "guess"}
     shifts = (0.01 * (1 + index * math.sqrt(2) % 1) for index in range(len(guesses)))
-    return {name: value * (1 + shift) or 5 * shift for (name, value), shift in zip(guesses.items(), shifts, strict=True)}
+    return {
+        name: value * (1 + shift) or 5 * shift for (name, value), shift in zip(guesses.items(), shifts, strict=True)
+    }
 
 
 def constants(model: Model) -> dict[Node, Array | float]:

@@ -42,6 +42,10 @@ class Layers:
     def __init__(self, layout: Layout, equations: CompiledEquations) -> None:
         self.layout, self.equations = layout, equations
         self.time = layout.time
+        # They serve where points carry no inferred values, so that sampling does not move with the fit.
+        self._guesses = {
+            each.name: torch.full((1, 1, 1), each.value, dtype=torch.float64, device="cpu") for each in layout.guesses
+        }
         self.span = math.inf if self.time is None else self.time.upper - self.time.lower
         ranges = {each.name: torch.tensor([each.lower, each.upper], dtype=torch.float64) for each in layout.inputs}
         times = torch.as_tensor(self.collision_time(ranges))
@@ -55,7 +59,8 @@ class Layers:
         if not rate or self.layout.stiffness is None:
             return 1 / rate if rate else math.inf
         name, power = self.layout.stiffness
-        return (at[name] if name in at else self.layout.parameters[name]) ** power / rate
+        known: dict[str, Tensor | float] = {**self.layout.parameters, **self._guesses, **at}
+        return known[name] ** power / rate
 
     def collisions(self, at: Coordinates) -> Tensor:
         """The time since the start, in collision times."""
@@ -69,7 +74,7 @@ class Layers:
         final = (
             at if self.time is None else {**at, self.time.name: torch.full_like(at[self.time.name], self.time.upper)}
         )
-        now, last = (self.equations.fronts(State(each, {})) for each in (at, final))
+        now, last = (self.equations.fronts(State({**self._guesses, **each}, {})) for each in (at, final))
         return [
             Front(
                 distance,

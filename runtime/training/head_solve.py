@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from apnn.runtime.network.ansatz import Head
+from apnn.runtime.state import Sample
 from apnn.runtime.training.curvature import FrozenBody
 from apnn.runtime.training.whitening import Whitening
 
@@ -33,20 +35,39 @@ class HeadSolve:
         self.parameters = [each.origin().requires_grad_() for each in self.whitenings]
         self._unit = loss**0.5
 
-    def _changes(self) -> list[Tensor]:
-        pairs = zip(self.whitenings, self.parameters, strict=True)
-        return [whitening.change(self._unit * coordinates) for whitening, coordinates in pairs]
+    def coordinates(self) -> list[Tensor]:
+        """The present change of each head, in the coordinates of its whitening."""
+        return [self._unit * each for each in self.parameters]
 
-    def loss_terms(self) -> dict[str, Tensor]:
-        changes = self._changes()
+    def _changes(self, coordinates: Sequence[Tensor]) -> list[Tensor]:
+        return [whitening.change(each) for whitening, each in zip(self.whitenings, coordinates, strict=True)]
+
+    def _sample(self, coordinates: Sequence[Tensor]) -> Sample:
+        changes = self._changes(coordinates)
 
         def change(site: int, index: int, head: Head) -> Tensor:
             features, chaos = self.whitenings[index].features[site], self.frozen.sites[site].points.chaos
             return self.ansatz.apply_head(head, features, changes[index], chaos)
 
-        return self.frozen.objective.equations.loss_terms(self.frozen.sample(change))
+        return self.frozen.sample(change)
+
+    def loss_terms(self) -> dict[str, Tensor]:
+        return self.frozen.objective.equations.loss_terms(self._sample(self.coordinates()))
+
+    def residuals(self, coordinates: Sequence[Tensor]) -> dict[str, Tensor]:
+        return self.frozen.objective.equations.weighted_residuals(self._sample(coordinates))
+
+    @torch.no_grad()
+    def increments(self, coordinates: Sequence[Tensor]) -> list[Tensor]:
+        """What `coordinates` add to the `weight` of each head."""
+        return [
+            (torch.tensordot(whitening.mixing, change, 1) / head.scale).view_as(head.weight)
+            for head, whitening, change in zip(
+                self.ansatz.heads, self.whitenings, self._changes(coordinates), strict=True
+            )
+        ]
 
     @torch.no_grad()
     def commit(self) -> None:
-        for head, whitening, change in zip(self.ansatz.heads, self.whitenings, self._changes(), strict=True):
-            head.weight += (torch.tensordot(whitening.mixing, change, 1) / head.scale).view_as(head.weight)
+        for head, increment in zip(self.ansatz.heads, self.increments(self.coordinates()), strict=True):
+            head.weight += increment

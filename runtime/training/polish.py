@@ -10,6 +10,7 @@ import torch
 from apnn.runtime.training.curvature import FrozenBody
 from apnn.runtime.training.growth import Growth
 from apnn.runtime.training.head_solve import HeadSolve
+from apnn.runtime.training.inference import Inference
 from apnn.runtime.training.objective import Objective
 from apnn.runtime.training.quasi_newton import minimise
 from apnn.runtime.training.schedule import Schedule
@@ -26,8 +27,8 @@ OUTPUT_ENTRIES = 1.2e7
 
 
 class Polisher:
-    def __init__(self, objective: Objective, schedule: Schedule, seed: int) -> None:
-        self.objective, self.schedule = objective, schedule
+    def __init__(self, objective: Objective, schedule: Schedule, seed: int, inference: Inference | None = None) -> None:
+        self.objective, self.schedule, self.inference = objective, schedule, inference
         self.settings = objective.layout.settings
         self.generator = torch.Generator().manual_seed(seed)
         self.growth = Growth(objective) if self.settings.network.type == "separable" else None
@@ -54,6 +55,8 @@ class Polisher:
             solve = HeadSolve(frozen, self.generator)
             first, best = minimise(solve.parameters, solve.loss_terms, schedule, "polish")
             solve.commit()
+            if self.inference is not None:
+                self.inference.step(solve, position, len(frozen.sites[0].root_weights))
             del solve, frozen
             cost = time.monotonic() - started
             if DEBUG:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import torch
 
@@ -16,21 +16,28 @@ from apnn.runtime.network.trained import TrainedNetwork
 from apnn.runtime.training.check import Check, check
 from apnn.runtime.training.curvature import calibrate
 from apnn.runtime.training.descent import descend
+from apnn.runtime.training.estimates import judged
+from apnn.runtime.training.inference import Inference
 from apnn.runtime.training.objective import Objective
 from apnn.runtime.training.polish import Polisher
 from apnn.runtime.training.schedule import Budget, Report, Schedule
 
 FINEST_TOLERANCE = 1e-7  # of the relative residual; a budget is not spent on going below it
 CHECK_RESERVE = 4
+FIT_SHARE = 0.2  # of the budget, at most, for each of the two fits of inferred parameters that come before the polish
 
 
 @dataclass(frozen=True)
 class Trained:
-    """The last entry of `history` is the loss of the final weights on fresh points."""
+    """The last entry of `history` is the loss of the final weights on fresh points.
+
+    `inferred` holds the `value` and the `standard_error` of each `guess` parameter.
+    """
 
     network: TrainedNetwork
     history: Sequence[Report]
     check: Check
+    inferred: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 
 
 def train(
@@ -55,7 +62,10 @@ def train(
     if budget.deadline is not None:  # the final measurement is like that one, on a wider network
         budget = replace(budget, deadline=budget.deadline - min(CHECK_RESERVE * (time.monotonic() - started), 5.0))
     schedule = Schedule(replace(budget, steps=settings.steps) if budget == Budget() else budget, callback)
-    if untrained > objective.negligible_loss:
+    inference = Inference(objective, schedule, seed) if layout.guesses else None
+    if inference is not None:
+        _train_and_fit(objective, schedule, inference, tolerance**2 * untrained, seed)
+    elif untrained > objective.negligible_loss:
         descend(objective.to(device, getattr(torch, settings.precision)), schedule, 1 - settings.polish)
         seconds_per_point = (time.monotonic() - schedule.started) / max(schedule.step, 1) / settings.points
         objective.to(device, torch.float64)
@@ -63,4 +73,21 @@ def train(
             Polisher(objective, schedule, seed).run(tolerance**2 * untrained, seconds_per_point)
     loss = schedule.report("final", objective.measure()).loss
     weights = {name: values.cpu() for name, values in objective.ansatz.state_dict().items()}
-    return Trained(TrainedNetwork(layout, equations, weights), schedule.history, check(objective, untrained, loss))
+    trained = Trained(TrainedNetwork(layout, equations, weights), schedule.history, check(objective, untrained, loss))
+    if inference is None:
+        return trained
+    inferred = inference.conclude()
+    return replace(trained, inferred=inferred, check=judged(trained.check, inference.fit, inference.names))
+
+
+def _train_and_fit(objective: Objective, schedule: Schedule, inference: Inference, target: float, seed: int) -> None:
+    """Descent is interrupted by a first fit, so that the hidden layers learn the solution near the right parameters."""
+    settings, device = objective.layout.settings.training, objective.device
+    half = min(1 - settings.polish, 2 * FIT_SHARE) / 2
+    for fit in (inference.explore, inference.settle):
+        started, first = time.monotonic(), schedule.step
+        descend(objective.to(device, getattr(torch, settings.precision)), schedule, min(schedule.progress + half, 1))
+        seconds_per_point = (time.monotonic() - started) / max(schedule.step - first, 1) / settings.points
+        objective.to(device, torch.float64)
+        fit(min(schedule.progress + FIT_SHARE, 1))
+    Polisher(objective, schedule, seed, inference).run(target, seconds_per_point)
