@@ -97,6 +97,8 @@ class Solution:
         """
         given = {**(at or {}), **coordinates}
         points, shape = self.domain.checked(given)
+        if self.record.method != "network" and any(values.requires_grad for values in points.values()):
+            raise InputError('autograd does not reach a classical solution. Use, say, with_outputs(slope="dx(rho)")')
         if outputs is None:
             solution = self.with_distributions() if set(self.domain.names("velocity")) <= points.keys() else self
         else:

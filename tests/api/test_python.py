@@ -51,6 +51,8 @@ def test_a_trained_network_is_differentiable():
     solution = apnn.solve(DIFFUSION | QUICK, steps=3)
     t, x = (torch.tensor(values, dtype=torch.float64, requires_grad=True) for values in ([0.05], [0.2, 0.7]))
     assert torch.autograd.gradcheck(lambda t, x: solution.evaluate(t=t, x=x)["rho"], (t, x))
+    with pytest.raises(apnn.InputError, match="classical solution"):
+        apnn.reference(DIFFUSION).evaluate(t=t, x=x)
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)

@@ -36,7 +36,7 @@ def known(spec, fields):
     problem = apnn.compile(spec)
     compiled, equations = problem.compiled, problem.equations()
     remainders = {each.name: equations.space.size for each in compiled.layout.variables if each.role == "remainder"}
-    record = Record(problem.name, "reference", True, "known", {}, 0.0, {}, {}, {})
+    record = Record(problem.name, "network", True, "known", {}, 0.0, {}, {}, {})
     return Solution(compiled, equations, Formula(fields, remainders), record, take_snapshot(compiled))
 
 

@@ -92,7 +92,7 @@ def test_xarray_has_named_axes(solution):
     assert dict(dataset.sizes) == {"t": 11, "x": 2}
     np.testing.assert_allclose(dataset["rho"], (1 + dataset.t * np.sin(dataset.x)))
     assert solution.to_xarray(t=0.1)["T"].dims == ("x",)
-    assert dataset.attrs["method"] == "reference"
+    assert dataset.attrs["method"] == "network"
 
 
 def test_errors_against_exact_cover_outputs_and_unknowns():
