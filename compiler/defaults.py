@@ -42,7 +42,7 @@ def _has_much_to_learn(system: System) -> bool:
 def _network(system: System, kind: Literal["mlp", "separable"]) -> Network:
     structure = system.structure
     model = structure.model
-    rate = max((each.split.collision.rate for each in system.micro_macro.values()), default=0.0)
+    rate = max((each.split.collision.rate for each in system.micro_macro.values()), default=structure.exchange.rate)
     separable = kind == "separable"
     return Network(
         type=kind,

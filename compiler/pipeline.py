@@ -34,7 +34,7 @@ from apnn.compiler.emission.python import ModuleWriter, assembled
 from apnn.compiler.errors import Diagnostic
 from apnn.compiler.graph import Expr, Unknown, coordinates, descendants, find
 from apnn.compiler.language import read_model
-from apnn.compiler.layout import Derivatives, Guess, Input, Layout, Output, Region
+from apnn.compiler.layout import Derivatives, Functional, Guess, Input, Layout, Output, Region
 from apnn.compiler.model import Model
 from apnn.compiler.separation import is_kinetic
 from apnn.compiler.settings import Settings
@@ -146,14 +146,10 @@ def _layout(system: System, settings: Settings) -> Layout:
         )
         for group in system.groups
     ]
-    stiffness = next(
-        (
-            each.equation.stiffness
-            for each in system.micro_macro.values()
-            if model.knudsen in descendants(each.equation.stiffness)
-        ),
-        None,
-    )
+    integrands = {name: each.integrand for name, each in system.functionals.items()}
+    regions += [Region(name, "functional", _derivatives(model, [integrands[name]])) for name in system.conditioned]
+    relaxing = [*(each.equation for each in system.micro_macro.values()), *structure.exchange.balances]
+    stiffness = next((each.stiffness for each in relaxing if model.knudsen in descendants(each.stiffness)), None)
     return Layout(
         name=model.name,
         inputs=tuple(inputs),
@@ -166,7 +162,7 @@ def _layout(system: System, settings: Settings) -> Layout:
             Output(name, frozenset(each.label for each in coordinates(value)), is_kinetic(value))
             for name, value in model.outputs.items()
         ),
-        output_derivatives=_derivatives(model, system.outputs.values()),
+        output_derivatives=_derivatives(model, [*system.outputs.values(), *integrands.values()]),
         limit_derivatives=None if system.limit is None else _derivatives(model, system.limit.residuals.values()),
         exact=tuple(system.exact),
         soft=system.loss.constraints == "soft",
@@ -175,6 +171,10 @@ def _layout(system: System, settings: Settings) -> Layout:
         departure=system.departure,
         diffusive=any(each.middle != 0 for each in structure.balances),
         settings=settings,
+        functionals=tuple(
+            Functional(name, tuple(c.label for c in each.over), {c.label: value for c, value in each.at})
+            for name, each in system.functionals.items()
+        ),
         guesses=tuple(Guess(name, value, model.parameters[name].log) for name, value in first_guesses(model).items()),
         observations=model.observations,
     )

@@ -14,6 +14,7 @@ from sympy import S
 from apnn.compiler.analysis.collision import Collision, CollisionFinder
 from apnn.compiler.analysis.cutoff import without_cutoff
 from apnn.compiler.analysis.data import Datum, Spread, is_smooth_in_velocity, spectrum, spreads
+from apnn.compiler.analysis.exchange import Exchange, find_exchange, partners, with_fields_added
 from apnn.compiler.analysis.numeric import Array
 from apnn.compiler.analysis.probe import TOLERANCE, Probe, Scale, relative_size
 from apnn.compiler.analysis.scaling import Balance, balances, by_order
@@ -40,6 +41,7 @@ class Structure:
     model: Model
     balances: tuple[Balance, ...]
     collisions: Mapping[Node, Collision]
+    exchange: Exchange
     regime: Regime | None
     initial: Mapping[Node, Expr]
     boundary: tuple[BoundaryCondition, ...]
@@ -82,6 +84,7 @@ def analyse(model: Model) -> Structure:
         model=model,
         balances=equations,
         collisions={balance.unknown.symbol: collision for balance, collision in examined if collision is not None},
+        exchange=find_exchange(probe, [each for each, found in examined if found is None], equations, initial),
         regime=_regime(model, equations),
         initial=initial,
         boundary=boundary,
@@ -147,15 +150,16 @@ def _with_collision(
         return balance, None
     unknown = balance.unknown.symbol
     for candidate in [balance] if balance.stiff != 0 else _local_parts(probe.model, balance):
-        if not _stands_alone(candidate, equations):
+        alone = with_fields_added(probe, candidate, equations) if partners(candidate, equations) else candidate
+        if alone is None or not _is_local(alone.stiff, unknown):
             continue
-        collision = CollisionFinder(probe, unknown, candidate.stiff, density).find()
+        collision = CollisionFinder(probe, unknown, alone.stiff, density).find()
         if collision is None or abs(collision.rate) < TOLERANCE:
             continue
         if collision.rate < 0:
             cause = "the collision term drives the solution away from equilibrium, so the problem is ill-posed"
             raise refusal(balance.place, cause, "check its sign: a relaxation reads (equilibrium − f)/ε on the right")
-        return candidate, collision
+        return alone, collision
     return balance, None
 
 
@@ -179,14 +183,6 @@ def _local_parts(model: Model, balance: Balance) -> Iterator[Balance]:
         slow = {factor: coefficient - stiff.get(factor, 0) for factor, coefficient in terms.items()}
         if join(stiff) != 0:
             yield replace(balance, slow=join(slow), stiff=join(stiff))
-
-
-def _stands_alone(balance: Balance, equations: Sequence[Balance]) -> bool:
-    """Whether the stiff part acts at one point on one kinetic unknown, and exchanges with no other equation."""
-    involved = {op.label for op in find(Unknown, balance.stiff).values()} - {balance.unknown.symbol.label}
-    partners = [other for other in equations if other.unknown.symbol.label in involved]
-    exchanges = any(other.unknown.kinetic or (other.evolves and other.stiff != 0) for other in partners)
-    return _is_local(balance.stiff, balance.unknown.symbol) and not exchanges
 
 
 def _regime(model: Model, equations: Sequence[Balance]) -> Regime | None:

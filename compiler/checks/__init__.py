@@ -4,9 +4,11 @@ support.py     features that the solvers lack
 values.py      coefficients, data and collision rates, over the whole domain
 kernels.py     Boltzmann kernels, and the assumptions of the convergence theorem
 walls.py       what walls ask of the velocity domain and the operator
+closed.py      the conditions that a closed steady problem needs
 weights.py     the norm of the loss
 overrides.py   the `network` and `discretization` sections
 readings.py    observations, and the parameters that they are to determine
+coupling.py    stiff exchange between equations
 sizes.py       what fits in memory
 """
 
@@ -14,7 +16,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from apnn.compiler.checks import kernels, overrides, readings, sizes, support, values, walls, weights
+from apnn.compiler.checks import closed, coupling, kernels, overrides, readings, sizes, support, values, walls, weights
 from apnn.compiler.checks.statements import statements
 from apnn.compiler.derivation.system import System
 from apnn.compiler.errors import Diagnostic, SpecError
@@ -39,6 +41,8 @@ def check_system(system: System, settings: Settings) -> list[Diagnostic]:
         [
             *support.of_system(system),
             *values.of_structure(system.structure),
+            *coupling.of_structure(system.structure),
+            *closed.of_structure(system.structure),
             *weights.admissibility(system),
             *kernels.theorem_note(system),
             *overrides.of_settings(system, settings),

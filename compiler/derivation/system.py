@@ -12,8 +12,10 @@ from sympy import S
 
 from apnn.compiler.analysis.fronts import Front, find_fronts, widened
 from apnn.compiler.analysis.structure import Structure
+from apnn.compiler.derivation.functionals import Functionals, Reduction, zero_means
 from apnn.compiler.derivation.limit import Limit, find_limit
 from apnn.compiler.derivation.micro_macro import Decomposition, MicroMacro
+from apnn.compiler.derivation.partial_moments import with_resolved_jumps
 from apnn.compiler.derivation.split import initial_state
 from apnn.compiler.derivation.terms import Group, TermBuilder
 from apnn.compiler.errors import refusal
@@ -31,7 +33,7 @@ class System:
     """What a solver has to satisfy, in the `variables` that it provides.
 
     `start` holds each variable's initial data, with its `fronts` widening in time, or else a first guess.
-    `outputs` and `exact` are in the variables.
+    `outputs` and `exact` are in the variables, and in the `functionals`, which stand in them as unknowns.
     `departure` is the relative distance of the initial data from equilibrium. `loss` has no default left open.
     `groups` make up the loss; the network satisfies those of `built_in` by construction.
     """
@@ -47,6 +49,13 @@ class System:
     built_in: tuple[Group, ...]
     outputs: Mapping[str, Expr]
     exact: Mapping[str, Expr]
+    functionals: Mapping[str, Reduction]
+
+    @property
+    def conditioned(self) -> list[str]:
+        """The functionals that the conditions hold."""
+        residuals = [term.residual for group in self.groups if group.kind == "conditions" for term in group.terms]
+        return [op.label for op in find(Unknown, *residuals).values()]
 
     @property
     def micro_macro(self) -> Mapping[Node, MicroMacro]:
@@ -75,7 +84,10 @@ def derive(structure: Structure) -> System:
     evolving = {each.unknown.symbol.label for each in structure.balances if each.evolves}
     free_start = any(each.role == "remainder" and each.unknown in evolving and not each.evolves for each in variables)
     fronts = find_fronts(structure)
-    groups, built_in = TermBuilder(structure, decomposition, loss).groups(free_start, fronts)
+    functionals = Functionals(model, lambda value: with_resolved_jumps(model, decomposition.rewrite(value)), fresh)
+    conditions = [functionals.condition(each.left - each.right, each.place) for each in model.conditions]
+    groups, built_in = TermBuilder(structure, decomposition, loss).groups(free_start, fronts, conditions)
+    centred = zero_means(structure)
     normalise = Normaliser(model)
     return System(
         structure=structure,
@@ -87,8 +99,11 @@ def derive(structure: Structure) -> System:
         departure=departure,
         groups=groups,
         built_in=built_in,
-        outputs={name: decomposition.rewrite(normalise(value)) for name, value in model.outputs.items()},
+        outputs={
+            name: functionals.local(centred(value), model.place("outputs")) for name, value in model.outputs.items()
+        },
         exact={name: normalise(value) for name, value in model.exact.items()},
+        functionals=functionals.found,
     )
 
 
@@ -125,7 +140,7 @@ def _variables(
 ) -> tuple[tuple[Variable, ...], dict[str, Expr], float]:
     variables: list[Variable] = []
     start: dict[str, Expr] = {}
-    departure = 0.0
+    departure = structure.exchange.departure
     for balance in structure.balances:
         unknown, evolves = balance.unknown, balance.evolves
         label = unknown.symbol.label

@@ -42,7 +42,7 @@ class Group:
     """The terms of one region. Those of the interior are in the solver's variables; the rest in the spec's."""
 
     name: str
-    kind: Literal["interior", "initial", "face", "periodic"]
+    kind: Literal["interior", "initial", "face", "periodic", "conditions"]
     terms: tuple[Term, ...]
     coordinate: Node | None = None
     side: Side | None = None
@@ -57,14 +57,18 @@ class TermBuilder:
         self.decomposition = decomposition
         self.loss = loss
 
-    def groups(self, free_start: bool, fronts: Sequence[Front]) -> tuple[tuple[Group, ...], tuple[Group, ...]]:
+    def groups(
+        self, free_start: bool, fronts: Sequence[Front], conditions: Sequence[Expr]
+    ) -> tuple[tuple[Group, ...], tuple[Group, ...]]:
         """The groups of the loss, and those that the network satisfies by construction instead.
 
-        `free_start` says that the network cannot hold all of the initial data.
+        `free_start` says that the network cannot hold all of the initial data. `conditions` are residuals.
         """
         groups = [Group("interior", "interior", tuple(self._interior())), *self._boundaries()]
         if self.model.time is not None:
             groups.insert(1, Group("initial", "initial", tuple(self._initial())))
+        names = ["condition"] if len(conditions) == 1 else [f"condition_{index}" for index in range(len(conditions))]
+        groups.append(Group("conditions", "conditions", tuple(map(Term, names, conditions))))
         held = ("periodic",) if free_start else ("initial", "periodic")
         built_in = [group for group in groups if self.loss.constraints == "auto" and group.kind in held]
         # The distance from a front is an input of the network that is not periodic.
@@ -92,6 +96,9 @@ class TermBuilder:
             for name, residual in residuals.items():
                 term = self._term(name, unknown, residual, self.decomposition.rewrite(unknown))
                 yield from self._with_gradients(term, self._along_space())
+        for index, law in enumerate(self.structure.exchange.laws):
+            term = Term(f"conservation_{index}", self.decomposition.rewrite(law))
+            yield from self._with_gradients(term, self._along_space())
 
     def _initial(self) -> Iterator[Term]:
         for balance in self.structure.balances:

@@ -1,0 +1,23 @@
+"""Warns where stiff equations exchange in a way that the loss does not follow to the limit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from apnn.compiler.analysis.structure import Structure
+from apnn.compiler.errors import Diagnostic
+
+SMALL = 0.05  # of what the stiff part is divided by
+
+
+def of_structure(structure: Structure) -> Iterator[Diagnostic]:
+    exchange, evaluate = structure.exchange, structure.probe.evaluator()
+    for balance in exchange.balances if not exchange.laws else ():
+        if balance.unknown.kinetic and np.min(evaluate(balance.stiffness)) < SMALL:
+            cause = (
+                f"the stiff part of `{balance.unknown.symbol.label}` exchanges with other unknowns, and the loss for "
+                "this coupling is not asymptotic-preserving: at this Knudsen number a small loss proves nothing"
+            )
+            yield Diagnostic(balance.place, cause, "check the run against `apnn reference`", "warning")
