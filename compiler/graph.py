@@ -198,6 +198,14 @@ class Projection(Op):
 
 
 @dataclass(frozen=True)
+class Resolved(Op):
+    """`operand`, a function of `along` with jumps or kinks, as a factor of an integrand that is otherwise smooth."""
+
+    operand: Expr
+    along: Node
+
+
+@dataclass(frozen=True)
 class Frozen(Op):
     """`operand`, held constant in the gradient of the loss."""
 

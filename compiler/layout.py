@@ -53,10 +53,22 @@ class Region:
     """Where some loss terms live, and the derivatives of the variables that they ask for."""
 
     name: str
-    kind: Literal["interior", "initial", "face", "periodic"]
+    kind: Literal["interior", "initial", "face", "periodic", "conditions", "functional"]
     derivatives: Derivatives
     coordinate: str | None = None
     side: Side | None = None
+
+
+@dataclass(frozen=True)
+class Functional:
+    """The emitted method `name` gives an integrand, to be integrated `over` some inputs with others fixed `at` a value.
+
+    `at` may also hold a whole velocity. A functional that a condition uses has a region of the same name.
+    """
+
+    name: str
+    over: tuple[str, ...]
+    at: Mapping[str, float]
 
 
 @dataclass(frozen=True)
@@ -90,6 +102,7 @@ class Layout:
     departure: float
     diffusive: bool
     settings: Settings
+    functionals: tuple[Functional, ...] = ()
     guesses: tuple[Guess, ...] = ()
     observations: Observations | None = None
 

@@ -98,6 +98,8 @@ class Normaliser:
                 return pushed if find(Derivative, pushed) else self(pushed)
             case Integral() if set(op.over) == set(self.kinetic):
                 return self.integrate(op.operand)
+            case Integral() if set(op.over) > set(self.kinetic):
+                return node(Integral(self.integrate(op.operand), tuple(c for c in op.over if c not in self.kinetic)))
             case Integral() if axis_of(op.over[0]) is Axis.PRIMED:
                 return self._kernel_integral(op)
             case Primed():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 from unittest import mock
 
@@ -17,7 +17,9 @@ from torch import Tensor
 from apnn.compiler.errors import InputError
 from apnn.compiler.layout import Layout
 from apnn.runtime.equations import CompiledEquations
+from apnn.runtime.functionals import output_state
 from apnn.runtime.network.trained import TrainedNetwork
+from apnn.runtime.state import Coordinates, State
 from apnn.runtime.training.curvature import calibrate
 from apnn.runtime.training.objective import FRESH_POSITION, Batch, Objective
 
@@ -53,13 +55,15 @@ class CompiledNetwork(dde.nn.NN):
         if not len(points) or not self.output_names:
             return points.new_zeros(len(points), len(self.output_names))
         at = dict(zip(self.input_names, points.to("cpu", torch.float64).T[:, :, None, None], strict=True))
-        prepared = self.ansatz.prepare(
-            objective.exact_equations, at, objective.layout.output_derivatives, objective.random.polynomials(at)
-        )
-        state = self.ansatz(prepared.map(lambda values: values.to(objective.device, objective.dtype)))
-        outputs = objective.equations.outputs(state)
+        outputs = objective.equations.outputs(output_state(objective.layout, objective.equations, self._state, at))
         zeros = torch.zeros(len(points), 1, 1, device=objective.device, dtype=objective.dtype)
         return torch.cat([outputs[name] + zeros for name in self.output_names], dim=-1)[:, 0]
+
+    def _state(self, at: Coordinates, derivatives: Sequence[tuple[str, ...]]) -> State:
+        objective = self.objective
+        prepared = self.ansatz.prepare(objective.exact_equations, at, derivatives, objective.random.polynomials(at))
+        state: State = self.ansatz(prepared.map(lambda values: values.to(objective.device, objective.dtype)))
+        return state
 
     def trained(self) -> TrainedNetwork:
         """A copy of the present weights, as the native backend would hand them over."""

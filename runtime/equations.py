@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from apnn.compiler.settings import Discretization
-from apnn.runtime.state import Sample, State
+from apnn.runtime.state import Key, Sample, State
 from apnn.runtime.velocity.maps import Constants, Projection
 from apnn.runtime.velocity.space import VelocitySpace
 
@@ -56,6 +56,16 @@ class CompiledEquations(nn.Module):
 
     def weighted_residuals(self, sample: Sample) -> dict[str, Tensor]:
         raise NotImplementedError
+
+    def summed(self, sample: Sample, functionals: Sequence[str]) -> State:
+        """The state of the conditions: each functional is a weighted sum over its own region's points."""
+        (state,), count = sample["conditions"].states, len(sample["conditions"].root_weights)
+        values: dict[Key, Tensor] = {}
+        for name in functionals:
+            region = sample[name]
+            terms = getattr(self, name)(region.states[0]) * region.root_weights.square()
+            values[name,] = count * terms.unflatten(0, (count, -1)).sum(dim=1)
+        return state.extended(values)
 
     def loss_terms(self, sample: Sample) -> dict[str, Tensor]:
         """The terms of the loss, by name."""

@@ -15,7 +15,7 @@ from apnn.compiler.normal_form import Normaliser
 class Statement:
     """A boundary value has the `face` that it holds on: a coordinate and its value."""
 
-    role: Literal["equation", "initial", "boundary", "output", "exact", "weight"]
+    role: Literal["equation", "condition", "initial", "boundary", "output", "exact", "weight"]
     expr: Expr
     place: Place
     face: tuple[Node, float] | None = None
@@ -24,6 +24,7 @@ class Statement:
 def statements(model: Model) -> list[Statement]:
     normalise = Normaliser(model)
     found = [Statement("equation", normalise(each.left - each.right), each.place) for each in model.equations]
+    found += [Statement("condition", normalise(each.left - each.right), each.place) for each in model.conditions]
     for unknown, value in model.initial.items():
         found.append(Statement("initial", normalise(value), model.place("initial", unknown.label)))
     for condition in model.boundary:

@@ -13,21 +13,10 @@ from apnn.compiler.emission.lower import Lowering, Unlowerable
 from apnn.compiler.errors import Diagnostic, Place
 from apnn.compiler.graph import Axis, Boltzmann, Derivative, Integral, Trace, Unknown, axis_of, descendants, find
 from apnn.compiler.model import Model
-from apnn.compiler.separation import is_kinetic
+from apnn.compiler.separation import KINETIC, is_kinetic
 
 Gap = tuple[Place, str, str]  # where, which feature, and what to do instead
-
-
-def _conditions(model: Model) -> Iterator[Gap]:
-    for condition in model.conditions:
-        yield condition.place, "an extra equation under `conditions`", "fix the solution by initial or inflow data"
-
-
-def _closed_steady(model: Model) -> Iterator[Gap]:
-    fed = {each.unknown for each in model.boundary if each.kind == "inflow"}
-    if model.time is None and model.space and any(each.kinetic and each.symbol not in fed for each in model.unknowns):
-        fix = "give `inflow` on a side, or add a time and run to the steady state"
-        yield model.place("boundary"), "a closed steady problem", fix
+REDUCING = ("output", "condition")  # the statements that may look at other points than their own
 
 
 def _no_extent(model: Model) -> Iterator[Gap]:
@@ -53,20 +42,27 @@ def _partly_periodic(model: Model) -> Iterator[Gap]:
 def _partial_integrals(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
     for op in find(Integral, statement.expr).values():
         over = {axis_of(each) for each in op.over}
-        if over & {Axis.TIME, Axis.SPACE}:
-            yield "an integral over space or time", "output the integrand, and integrate the result"
+        if over <= {Axis.TIME, Axis.SPACE}:
+            if statement.role not in REDUCING:
+                yield "an integral over space or time, outside `outputs` and `conditions`,", "use a field, or a number"
+        elif over - KINETIC:
+            fix = "integrate over all of the velocity, or over space and time alone"
+            yield "an integral over part of the velocity and other coordinates, or over a parameter,", fix
         elif len(op.over) < len(model.kinetic_coordinates) or {Axis.PRIMED} < over:
             yield "an integral over part of the velocity coordinates", "integrate over all of them"
 
 
 def _traces(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
-    if find(Trace, statement.expr):
-        yield "`at(…)` on an unknown or an integral", "output the function itself, and evaluate it at that point"
+    if find(Trace, statement.expr) and statement.role not in REDUCING:
+        yield "`at(…)` on an unknown or an integral, outside `outputs` and `conditions`,", "use a moment instead"
 
 
 def _outer_derivatives(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
-    if find(Derivative, statement.expr) and not find(Trace, statement.expr):
-        yield "a velocity derivative of the Boltzmann operator", "differentiate its operand instead"
+    if find(Derivative, statement.expr):
+        yield (
+            "a velocity derivative of the Boltzmann operator, or a derivative of `at(…)`,",
+            "differentiate its operand instead",
+        )
 
 
 def _derivatives_on_sets(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
@@ -101,8 +97,6 @@ def _jumps_in_initial_data(model: Model, statement: Statement) -> Iterator[tuple
 
 
 MODEL_GAPS: tuple[Callable[[Model], Iterator[Gap]], ...] = (
-    _conditions,
-    _closed_steady,
     _no_extent,
     _infinite_extent,
     _partly_periodic,
@@ -137,7 +131,6 @@ def of_statements(model: Model, stated: Sequence[Statement]) -> list[Diagnostic]
 
 def of_system(system: System) -> Iterator[Diagnostic]:
     yield from _unlowerable(system)
-    yield from _floating_fields(system)
 
 
 def _unlowerable(system: System) -> Iterator[Diagnostic]:
@@ -147,6 +140,7 @@ def _unlowerable(system: System) -> Iterator[Diagnostic]:
     exprs = [(each.residual, each.place) for each in system.structure.balances]
     exprs += [(term.residual, model.place("equation")) for group in system.groups for term in group.terms]
     exprs += [(value, model.place("outputs")) for value in system.outputs.values()]
+    exprs += [(each.integrand, model.place("outputs")) for each in system.functionals.values()]
     exprs += [(value, model.place("initial")) for value in system.start.values()]
     for expr, place in exprs:
         try:
@@ -156,18 +150,3 @@ def _unlowerable(system: System) -> Iterator[Diagnostic]:
         except Unlowerable as error:
             yield _refusal(place, *error.args)
             return
-
-
-def _floating_fields(system: System) -> Iterator[Diagnostic]:
-    """A warning only: whatever is made of the field's derivatives is right."""
-    structure = system.structure
-    model = structure.model
-    anchored = {each.unknown.label for each in model.boundary if each.kind in ("dirichlet", "robin")}
-    anchored |= {each.unknown.symbol.label for each in structure.balances if each.evolves or each.unknown.kinetic}
-    in_equations = find(Unknown, *(each.residual for each in structure.balances)).values()
-    anchored |= {op.label for op in in_equations if not op.derivatives}
-    floating = {each.symbol.label for each in model.unknowns} - anchored
-    for op in find(Unknown, *system.outputs.values()).values():
-        if op.label in floating and not op.derivatives:
-            cause = f"nothing fixes the constant in `{op.label}`, and giving it zero mean is not supported yet"
-            yield Diagnostic(model.place("unknowns", op.label), cause, "rely on its derivatives alone", "warning")

@@ -12,7 +12,7 @@ from apnn.compiler.documents.blocks import Block, Code, Heading, Items, Line, li
 from apnn.compiler.documents.formulas import Formulas
 from apnn.compiler.documents.micro_macro import galerkin_rows
 from apnn.compiler.documents.symbols import number, symbol
-from apnn.compiler.graph import Boltzmann, find
+from apnn.compiler.graph import Axis, Boltzmann, axis_of, find
 from apnn.compiler.separation import is_kinetic
 from apnn.compiler.settings import Discretization
 
@@ -22,6 +22,7 @@ RESIDUALS = {  # by the first word of a term's name
     "constraint": r"d^{\mathrm{constraint}}",
     "residual": "R",
     "initial": r"d^{\mathrm{ini}}",
+    "condition": r"d^{\mathrm{c}}",
     "boundary": r"d^{\mathrm{b}}",
 }
 
@@ -82,6 +83,7 @@ def _residuals(system: System) -> Iterator[Block]:
             else "the residual of an equation, scaled so that its stiffest term is of order one"
         ),
         "initial": "the unknown minus its initial data",
+        "condition": "left side minus right side of a condition",
         "boundary": "the mismatch with a boundary condition, or between opposite faces of a periodic axis",
     }
     yield say("With the network in place of the unknowns, write")
@@ -132,6 +134,7 @@ def _term(system: System, group: Group, term: Term) -> Line:
         residual = rf"\sqrt{{(v \cdot n)_-}}\, {residual}"
     fixed = model.time.coordinate if group.kind == "initial" and model.time else group.coordinate
     free = [each.coordinate for each in model.extent if each.coordinate != fixed]
+    free = [each for each in free if group.kind != "conditions" or axis_of(each) is Axis.TIME]
     square = rf"\|{residual}\|{'_q' * _is_modal(system)}^2"
     measure = "".join(rf"\,\mathrm{{d}}{symbol(each.label)}" for each in free)
     integral = rf"\int {square} {measure}" if free else square

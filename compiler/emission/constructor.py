@@ -23,6 +23,7 @@ from apnn.compiler.graph import (
     Named,
     Node,
     Primed,
+    Resolved,
     Table,
     Trace,
     Unknown,
@@ -143,6 +144,10 @@ class Constructor:
                 return self.table(op, self.code(op.operand))
             case Trace():
                 return f"space.reflect({self.code(op.operand)}, {quoted(op.along.label)})"
+            case Resolved():
+                return (
+                    f"space.resolved({quoted(op.along.label)}, lambda {self.code(op.along)}: {self.code(op.operand)})"
+                )
             case Boltzmann():
                 arguments = ", ".join(map(self.code, (RELATIVE_SPEED, COS_THETA)))
                 return f"space.boltzmann({self.code(op.operand)}, lambda {arguments}: {self.code(op.kernel)})"

@@ -21,6 +21,7 @@ from apnn.compiler.graph import (
     Named,
     Node,
     Projection,
+    Resolved,
     Table,
     Trace,
     Unknown,
@@ -128,6 +129,8 @@ class Function:
                 return f"self.space.project({self.code(op.operand)})", "projected"
             case Quadrature():
                 return f"self.space.integrate({self.code(op.operand)})", "integral"
+            case Resolved():  # in an integrand that folds into no matrix
+                return f"({self.code(op.operand)})", "part"
             case Frozen():
                 return f"({self.code(op.operand)}).detach()", "frozen"
             case Table():

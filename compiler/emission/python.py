@@ -25,6 +25,7 @@ REGION_SUMMARIES = {
     "interior": "The residuals that training minimises, in the variables of the network.",
     "initial": "The mismatch with the initial data.",
     "face": "The mismatch with the boundary condition; of a kinetic unknown, the incoming part counts.",
+    "conditions": "The mismatch with the conditions, given the values of their functionals.",
     "periodic": "The mismatch between two opposite faces.",
 }
 
@@ -38,13 +39,14 @@ class ModuleWriter:
         self._named = naming_moments(self.model)
         namer = Namer(())
         self._regions = {each.name: namer.name(each.name, each.name) for each in (*system.groups, *system.built_in)}
-        self.setup = Constructor(self.model, self._regions.values())
+        self.setup = Constructor(self.model, [*self._regions.values(), *system.functionals])
 
     def source(self) -> str:
         self._set_up_projections()
         methods = [
             self._residual(),
             *map(self._region, (*self.system.groups, *self.system.built_in)),
+            *map(self._integrand, self.system.functionals),
             self._start(),
             *self._fronts(),
             self._assemble(),
@@ -108,6 +110,14 @@ class ModuleWriter:
         arguments = "lower: State, upper: State" if group.kind == "periodic" else "state: State"
         return self._method(self._regions[group.name], REGION_SUMMARIES[group.kind], results, arguments)
 
+    def _integrand(self, name: str) -> list[str]:
+        functional = self.system.functionals[name]
+        value = gathered(self.lower(self._named(functional.integrand)))
+        function = Function(self.setup, [value])
+        code = function.code(value)
+        summary = f'What is integrated, or taken at a fixed place, to give `state("{name}")`.'
+        return _definition(name, "state: State", "torch.Tensor", summary, function.lines, code)
+
     def _lowered(self, term: Term) -> Expr:
         """A residual; one whose weight varies from point to point comes weighted, at the velocity nodes."""
         residual = self._named(term.residual)
@@ -139,6 +149,8 @@ class ModuleWriter:
             name, region = self._regions[group.name], f"sample[{quoted(group.name)}]"
             states = [f"{region}.states[{index}]" for index in range(1 + (group.kind == "periodic"))]
             given = states if group.kind == "interior" else [f"self.assemble({state})" for state in states]
+            if group.kind == "conditions":
+                given = [f"self.summed(sample, {literal(tuple(self.system.conditioned))})"]
             lines += wrap(f"{name} = ", f"self.{name}({', '.join(given)})", BODY)
             for term in group.terms:
                 key = term.name.removesuffix("_dv") if term.gradient else term.name

@@ -20,12 +20,14 @@ from apnn.runtime.classical.solution import ClassicalSolution, compress
 from apnn.runtime.classical.stepping import STAGES, march, settle
 from apnn.runtime.classical.system import DiscreteSystem
 from apnn.runtime.equations import CompiledEquations
+from apnn.runtime.functionals import output_state
 from apnn.runtime.state import Coordinates
 
-COMPRESSION = 1e-4  # the error of the stored solution, over the tolerance
+LOSSLESS_ENTRIES = 1_000_000  # a larger variable is stored to a share of the tolerance
+COMPRESSION = {"field": 1e-4, "kinetic": 1e-2, "remainder": 0.5}
 COMPARED_POINTS = 512
 COMPARED_VELOCITIES = 64
-VANISHING = 1e-6  # an output this small beside the largest is compared in absolute terms
+VANISHING = 1e-6  # an output this small beside the others and the variables is compared in absolute terms
 
 
 def memory_allowed() -> float:
@@ -58,7 +60,7 @@ class Level:
 
 def snapshots(system: DiscreteSystem, values: Tensor) -> Tensor:
     """`values` (times, points, samples, size), scaled so that a norm over all times is a relative one."""
-    scaled = values * system.scales.inverse(values, in_unknown=True) / math.sqrt(len(values))
+    scaled = values * system.scales.inverse(values, smooth=True) / math.sqrt(len(values))
     return scaled.reshape(len(values), *(len(axis.weights) for axis in system.grid.axes), -1)
 
 
@@ -88,7 +90,8 @@ def solve_level(compiled: Compiled, system: DiscreteSystem, resolution: Resoluti
     for each in layout.variables:
         if each.name in system.unknowns.columns:
             own = spread[..., system.unknowns.columns[each.name]]
-            tensors |= compress(each.name, own, COMPRESSION * resolution.tolerance)
+            loss = COMPRESSION[each.role] * resolution.tolerance if own.numel() > LOSSLESS_ENTRIES else 1e-13
+            tensors |= compress(each.name, own, loss)
         else:  # the remainder of a fluid limit
             sizes = (*spread.shape[:-1], system.equations.space.size)
             tensors |= {f"{each.name}.{index}": spread.new_zeros(size, 1) for index, size in enumerate(sizes)}
@@ -127,14 +130,16 @@ def differences(coarse: Level, fine: Level) -> dict[str, float]:
         )
         at[each.name] = spread[:, None, None]
     old, new = _outputs(coarse, at, coarse.equations), _outputs(fine, at, coarse.equations)
-    floor = VANISHING * max(float(each.norm()) for each in new.values()) + 1e-300
+    state = fine.solution.state({**at, **{k: z[:, :1] for k, z in fine.solution.random_rule()[0].items()}}, [()])
+    sizes = [*new.values(), *(state(each.name) for each in layout.variables if each.role != "remainder")]
+    floor = VANISHING * max(float(each.norm()) for each in sizes) + 1e-300
     return {name: float((new[name] - old[name]).norm()) / max(float(new[name].norm()), floor) for name in new}
 
 
 def _outputs(level: Level, at: Coordinates, common: CompiledEquations) -> dict[str, Tensor]:
     """The outputs, or their statistics; functions of velocity are taken at the nodes of the `common` space."""
     layout, (nodes, weights) = level.compiled.layout, level.solution.random_rule()
-    state = level.solution.state({**at, **nodes}, layout.output_derivatives)
+    state = output_state(layout, level.equations, level.solution.state, {**at, **nodes})
     values = level.equations.outputs(state) or {each.name: state(each.name) for each in layout.variables}
     results = {}
     for name, given in values.items():

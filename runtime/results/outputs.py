@@ -10,6 +10,7 @@ from torch import Tensor
 from apnn.compiler.layout import Layout, Output
 from apnn.runtime.approximation import Approximation
 from apnn.runtime.equations import CompiledEquations
+from apnn.runtime.functionals import output_state
 from apnn.runtime.results.statistics import Reduction
 from apnn.runtime.state import Coordinates, State
 
@@ -69,7 +70,7 @@ class Outputs:
 
     def _state(self, points: Coordinates, nodes: Coordinates) -> State:
         at = {name: values[:, None, None] for name, values in points.items() if name not in self.layout.velocity}
-        return self.approximation.state({**at, **nodes}, self.layout.output_derivatives)
+        return output_state(self.layout, self.equations, self.approximation.state, {**at, **nodes})
 
     def _values(self, points: Coordinates, outputs: Sequence[Output], nodes: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """Each is (points, Z)."""

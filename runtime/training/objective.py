@@ -16,6 +16,7 @@ from apnn.runtime.network import jets
 from apnn.runtime.network.ansatz import Ansatz, Points
 from apnn.runtime.random_space import RandomSpace
 from apnn.runtime.state import Quadrature, Sample, State
+from apnn.runtime.training.conditions import ConditionSampler
 from apnn.runtime.training.sampling import Sampler
 
 CHUNK_ENTRIES = 1 << 22  # fixed functions are evaluated for many steps at once, up to about this many numbers
@@ -44,7 +45,10 @@ class Objective:
         self.exact_equations = equations
         self.ansatz = Ansatz(layout, equations, self.random.modes, seed)
         self._samplers = {
-            region.name: Sampler(self.ansatz.layers, region, seed + i) for i, region in enumerate(layout.regions)
+            region.name: ConditionSampler(self.ansatz.layers, region, seed)
+            if region.kind in ("conditions", "functional")
+            else Sampler(self.ansatz.layers, region, seed + i)
+            for i, region in enumerate(layout.regions)
         }
         self.to(torch.device("cpu"), torch.float64)
 

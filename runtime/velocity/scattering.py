@@ -38,7 +38,7 @@ def scattering_matrices(kernel: Kernel, degree: int) -> dict[int, Array]:
     def angle_probe(angle: Array) -> Array:
         return np.asarray(np.abs(_folded_kernel(kernel, np.array(PROBE_SPEEDS), angle)) * np.sin(angle) ** 3)
 
-    angles, angle_weights = _adapted_rule(angle_probe, np.pi / 2, panels=degree // 6 + 2)
+    angles, angle_weights = adapted_rule(angle_probe, np.pi / 2, panels=degree // 6 + 2)
     damping = 2 * np.pi * angle_weights * np.sin(angles) * (1 - eval_legendre(harmonics[:, None], np.cos(angles)))
 
     def speed_probe(speed: Array) -> Array:
@@ -47,7 +47,7 @@ def scattering_matrices(kernel: Kernel, degree: int) -> dict[int, Array]:
 
     # The last radial function turns at 2√(degree/2 + 3/4), and falls off like a Gaussian from there.
     reach = np.sqrt(2 * degree + 3) + 7
-    speeds, speed_weights = _adapted_rule(speed_probe, reach, panels=degree // 3 + 8)
+    speeds, speed_weights = adapted_rule(speed_probe, reach, panels=degree // 3 + 8)
     rates = damping @ _folded_kernel(kernel, speeds, angles).T
     matrices = {}
     for harmonic, rate in zip(range(2, degree + 1, 2), rates, strict=True):
@@ -71,7 +71,7 @@ def _folded_kernel(kernel: Kernel, speeds: Array, angles: Array) -> Array:
     return values
 
 
-def _adapted_rule(probe: Callable[[Array], Array], end: float, panels: int) -> tuple[Array, Array]:
+def adapted_rule(probe: Callable[[Array], Array], end: float, panels: int) -> tuple[Array, Array]:
     """Nodes and weights on (0, `end`): Gauss panels, halved until they integrate `probe`, (N,) → (K, N)."""
     points, gauss_weights, error_weights = _panel_rule()
     edges = np.linspace(SMALLEST, end, panels + 1)

@@ -143,6 +143,14 @@ class VelocitySpace(Constants):
         on_grid = torch.unflatten(values, -1, self._shape)
         return on_grid.index_select(axis - len(self._shape), mirror).flatten(-len(self._shape))
 
+    def resolved(self, name: str, function: Callable[[Tensor], Tensor]) -> Tensor:
+        """Values (N,) that stand for a `function` of one coordinate, with jumps or kinks, in an integral."""
+        from apnn.runtime.velocity.jumps import equivalent_values
+
+        axis, basis = self.names.index(name), self.discretization.axes[name]
+        values = equivalent_values(basis, self.rules[axis], lambda points: function(_tensor(points)).numpy())
+        return self._outer([values if index == axis else np.ones(size) for index, size in enumerate(self._shape)])
+
     def boltzmann(self, values: Tensor, kernel: Callable[[Tensor, Tensor], Tensor | float]) -> Tensor:
         """The linearized Boltzmann operator, for `kernel(relative speed, cos θ)`, on functions (…, N)."""
         from apnn.runtime.velocity.boltzmann import linearized_boltzmann

@@ -24,8 +24,7 @@ def refusals(spec, settings):
 @pytest.mark.parametrize(
     ("spec", "settings", "feature"),
     [
-        (SLAB, ["conditions=['average(rho, x) = 1']"], "`conditions`"),
-        (SLAB, [*STEADY, "equation=v*dx(f) = (rho - f)/eps"], "closed steady"),
+        (SLAB, ["conditions=['average(rho, x, t) = 1']"], "reduces time"),
         (
             SLAB,
             [*STEADY, "domain.space=null", "boundary=null", "definitions.sigma=1", "equation=f = rho/2 + v"],
@@ -35,9 +34,11 @@ def refusals(spec, settings):
         (SLAB, ["domain.velocity.v={values: [-1, 1]}", LEFT + "dv(f)"], "on a discrete domain"),
         (SLAB, ["domain.space.x=[0, inf]", "boundary.x={lower: {inflow: 1}, upper: null}"], "infinite range of `x`"),
         (SLAB, [*FIELD, "boundary.x={f: periodic, phi: {dirichlet: 0}}"], "only some unknowns"),
-        (SLAB, ["definitions.m=integral(rho, x)", "outputs=[m]"], "integral over space"),
+        (SLAB, [LEFT + "(integral(rho, x) - f)/eps"], "integral over space"),
         (GAS, ["definitions.m=integral(f, vy, vz)", "outputs=[m]"], "part of the velocity"),
-        (SLAB, ["definitions.m=at(f, v, 0)", "outputs=[m]"], "`at(…)`"),
+        (SLAB, [LEFT + "(at(f, v, 0) - f)/eps"], "`at(…)`"),
+        (SLAB, ["definitions.m=at(rho, x, t)", "outputs=[m]"], "a value that varies"),
+        (GAS, ["definitions.m=at(f, vx, 0)", "outputs=[m]"], "`at(…)` on part of the velocity"),
         (SLAB, [LEFT + "(rho - f)/eps + dt(dx(f))"], "mixed time derivative"),
         (SLAB, [LEFT + "(average(exp(x*v*v')*f') - f)/eps", "loss.type=l2"], "does not separate"),
         (SLAB, ["initial.f=1 + mod(x + 0.5, 1)"], "jump of the initial data along `x`"),

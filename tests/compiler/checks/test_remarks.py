@@ -84,7 +84,6 @@ def test_a_weight_is_admissible_above_half_of_d_plus_four(velocities, weight, ad
         (varied(DIFFUSIVE, initial={"h": "sin(x)*M"}), "Boussinesq"),
         (varied(TRANSPORT, definitions={"sigma": "1 + x"}), "differs between its two ends, by 0.5"),
         (varied(VLASOV_POISSON, initial={"f": "maxwellian(1, 0, 1)*(1 + v)"}), "never negative"),
-        (varied(VLASOV_POISSON, outputs=["phi"]), "nothing fixes the constant in `phi`"),
     ],
 )
 def test_warnings(spec, words):
