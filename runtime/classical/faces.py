@@ -13,13 +13,13 @@ import torch
 from torch import Tensor
 
 from apnn.compiler.layout import Layout
-from apnn.compiler.model import BoundaryCondition
+from apnn.compiler.model import BoundaryCondition, Side
 from apnn.runtime.classical.axes import Elements
 from apnn.runtime.classical.grid import ACROSS, Operator
 from apnn.runtime.classical.unknowns import Unknowns
 from apnn.runtime.state import Coordinates, State
 
-SIDES = ("lower", "upper")
+SIDES: tuple[Side, Side] = ("lower", "upper")
 NUDGE = 1e-5  # of the fields, to find the tangent of the equilibrium; its error multiplies jumps only
 
 
@@ -103,14 +103,13 @@ class Faces:
                 patches += [(name, rows, gaps[name]) for name in self.patched if (name, side) in self.kinds]
         return slopes, patches
 
-    def _wall_gaps(self, side: str, at: Coordinates, own: Mapping[Operator, Tensor]) -> dict[str, Tensor]:
-        region = next((each for key, each in self.regions.items() if key == side), None)
-        if region is None:
+    def _wall_gaps(self, side: Side, at: Coordinates, own: Mapping[Operator, Tensor]) -> dict[str, Tensor]:
+        if (region := self.regions.get(side)) is None:
             return {}
         residuals = getattr(self.equations, region.name)(self.equations.assemble(self.unknowns.state(at, own)))
         return {name: residuals[term_name(self.layout, region.name, name)] for name, end in self.kinds if end == side}
 
-    def _inner_gaps(self, side: str, at: Coordinates, own: Mapping[Operator, Tensor]) -> dict[str, Tensor]:
+    def _inner_gaps(self, side: Side, at: Coordinates, own: Mapping[Operator, Tensor]) -> dict[str, Tensor]:
         here, there = self._assembled(at, own[()]), self._assembled(at, own[ACROSS,])
         gaps = {name: here(name) - there(name) for name in (*self.rising, *self.patched)}
         for name in self.patched:

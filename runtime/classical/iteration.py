@@ -12,12 +12,15 @@ import torch
 from torch import Tensor
 
 DEPTH = 12  # earlier iterates that are combined
-MOST_ITERATIONS = 80
 PATIENCE = 12  # iterations in which the correction has to halve
 
 
 def iterate(
-    correction: Callable[[Tensor], Tensor], guess: Tensor, weigh: Callable[[Tensor], Tensor], tolerance: float
+    correction: Callable[[Tensor], Tensor],
+    guess: Tensor,
+    weigh: Callable[[Tensor], Tensor],
+    tolerance: float,
+    most: int = 100,
 ) -> tuple[Tensor | None, int]:
     """The point where `correction` vanishes, or None if it was not found; and the number of iterations.
 
@@ -30,7 +33,7 @@ def iterate(
     images, errors = guess.new_empty(DEPTH, guess.numel()), guess.new_empty(DEPTH, guess.numel())
     gram, norms = guess.new_zeros(DEPTH, DEPTH), [float(error.norm())]
     point = image
-    for count in range(1, MOST_ITERATIONS):
+    for count in range(1, most):
         if norms[-1] <= tolerance:
             return point, count
         stalled = count > PATIENCE and min(norms) > min(norms[:-PATIENCE]) / 2

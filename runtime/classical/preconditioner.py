@@ -100,7 +100,8 @@ class Linearisation:
             return torch.einsum("kmij,kizab->mziajb", weights, own).flatten(4).flatten(2, 3)
 
         last_node = torch.eye(nodes * size, dtype=torch.complex128)[:, -size:].expand(plan.modes, plan.samples, -1, -1)
-        inverses, lowers, uppers, responses = [], [], [], []
+        inverses: list[Solver] = []
+        lowers, uppers, responses = [], [], []
         for element in range(plan.elements):
             first = element * nodes
             diagonal = block(slice(first, first + nodes), element)

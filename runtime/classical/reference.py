@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from apnn.compiler.errors import InputError
+from apnn.compiler.errors import InputError, SpecError
 from apnn.compiler.pipeline import Compiled
 from apnn.runtime.classical.level import Level, differences, memory_allowed, memory_needed, snapshots, solve_level
+from apnn.runtime.classical.random_axes import MOST_GAUSS_VARIABLES
 from apnn.runtime.classical.resolution import Resolution
 from apnn.runtime.classical.solution import ClassicalSolution
 from apnn.runtime.classical.stepping import Unsolved
@@ -19,7 +20,7 @@ from apnn.runtime.equations import bind
 
 # The problem without the user's choices for training. The plain loss keeps each unknown's residual in one piece.
 UNTRAINED = ("network=null", "training=null", "loss=null", "loss.type=l2")
-MOST_SOLUTIONS = 12
+MOST_SOLUTIONS = 16
 MOST_ADAPTATIONS = 6  # of the grid to the initial data; each can halve an element once
 LONGEST_SECONDS = 240  # of processor time: a solution that took longer is not refined again
 
@@ -46,7 +47,12 @@ def solve_reference(
 
     `tolerance` is the relative difference at which two resolutions agree. `callback` gets a line on each of them.
     """
-    compiled = compile(UNTRAINED)
+    try:
+        compiled = compile(UNTRAINED)
+    except SpecError as error:  # its remedy may be a choice for training, which has no bearing here
+        raise SpecError(
+            replace(each, fix="" if "`loss`" in each.fix else each.fix) for each in error.diagnostics
+        ) from None
     _check(compiled, limit)
     if tolerance is None:
         tolerance = default_tolerance(compiled)
@@ -64,10 +70,10 @@ def solve_reference(
         began = time.process_time()
         try:
             level = _solve(compile([*UNTRAINED, *resolution.settings()]), resolution, limit, adapt=best is None)
-        except Unsolved as failure:
+        except (Unsolved, SpecError) as failure:  # the compiler sets a limit to the velocity resolution
             if not gaps:
                 raise
-            callback(f"stopped refining: {failure}")
+            callback(f"stopped refining: {failure if isinstance(failure, Unsolved) else failure.diagnostics[0].cause}")
             break
         if best is not None:
             gaps = differences(best, level)
@@ -83,14 +89,18 @@ def solve_reference(
         if reason := "a finer solution would take too long" if slow else _lack_of_memory(compiled, resolution, limit):
             callback(f"stopped refining: {reason}")
             break
+    else:
+        callback(f"stopped refining after {MOST_SOLUTIONS} resolutions")
     assert best is not None
     gaps = gaps or dict.fromkeys(differences(best, best), math.inf)
     return Reference(best.compiled, best.solution, gaps, converged, best.resolution.document(best.steps))
 
 
 def default_tolerance(compiled: Compiled) -> float:
-    """Looser where convergence is slower or dearer: on a bounded axis, and in several dimensions."""
+    """Looser where convergence is slower or dearer: on a bounded axis, and in many dimensions."""
     space, random = compiled.layout.space, compiled.layout.random
+    if len(space) == 3 or len(random) > MOST_GAUSS_VARIABLES:
+        return 3e-4
     return 1e-5 if len(space) <= 1 and len(random) <= 2 and all(each.periodic for each in space) else 1e-4
 
 

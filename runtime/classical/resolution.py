@@ -22,9 +22,11 @@ SomeAxis = TypeVar("SomeAxis", bound=Axis)
 FIRST_ELEMENTS = 6
 FIRST_DEGREE = 4
 PARAMETER_DEGREE = 8
+PARAMETER_RATIO = 20  # of the two ends of an element, in a range of logarithmic scale
 LOWEST_DEGREE = 6  # in velocity
 GRADING = 5.0  # the ratio of neighbouring elements in a Knudsen layer
 THINNEST = 1e-13  # of the domain; nodes any closer would not be told apart
+SMALLEST_SPREAD = 1e-3
 STEP_SLACK = 100  # the first tolerance of the time steps, over the one asked for: their estimate is a cautious one
 TAIL_SLACK = 3  # the same for the last modes along an axis
 
@@ -80,11 +82,17 @@ class Resolution:
         return replace(finer, velocity=_finer_velocity(self.velocity), level=self.level + 1)
 
     def _along_axes(self, values: Tensor, everywhere: bool) -> Resolution:
-        axes = self.grid.axes
+        axes, spatial = self.grid.axes, values
+        if self.grid.samples:  # The grid has to resolve the spread between samples too, however small.
+            flat = values.reshape(len(values), self.grid.points, self.grid.sample_count, -1)
+            spread = flat - (product_weights(self.grid.samples) @ flat)[:, :, None]
+            size = max(float((spread * self.grid.root_weights).norm()), SMALLEST_SPREAD)
+            spatial = torch.cat([values, spread.reshape(values.shape) / size])
 
         def finer(index: int, axis: SomeAxis) -> SomeAxis:
             weights = product_weights([*axes[:index], *axes[index + 1 :]]).abs().sqrt()
-            own = values.movedim(index + 1, 0).reshape(len(axis.weights), len(values), len(weights), -1)
+            own = spatial if index < len(self.grid.space) else values
+            own = own.movedim(index + 1, 0).reshape(len(axis.weights), len(own), len(weights), -1)
             own = own * weights[:, None]
             return axis.refined(own, self.tolerance) if everywhere else axis.adapted(own, TAIL_SLACK * self.tolerance)
 
@@ -123,7 +131,8 @@ def _fourier(compiled: Compiled, axis: Input, tolerance: float) -> Fourier:
 
 def _even(axis: Input) -> Elements:
     lower, upper = (math.log(axis.lower), math.log(axis.upper)) if axis.log else (axis.lower, axis.upper)
-    count, degree = (FIRST_ELEMENTS, FIRST_DEGREE) if axis.role == "space" else (1, PARAMETER_DEGREE)
+    pieces = math.ceil((upper - lower) / math.log(PARAMETER_RATIO)) if axis.log else 1
+    count, degree = (FIRST_ELEMENTS, FIRST_DEGREE) if axis.role == "space" else (pieces, PARAMETER_DEGREE)
     edges = torch.linspace(lower, upper, count + 1, dtype=torch.float64)
     return Elements(axis.name, tuple(edges.tolist()), degree, log=axis.log)
 

@@ -90,7 +90,7 @@ class ClassicalSolution:
             own = {name: values[start : start + step] for name, values in points.items()}
             rows = [axis.interpolation(own, key[1:]) @ factor for axis, factor in zip(axes, factors, strict=False)]
             parts.append(_contract(core, rows).expand(min(step, math.prod(extent) - start), -1))
-        values = joint @ torch.cat(parts).unflatten(1, (joint.shape[1], -1)) @ factors[-1].T
+        values: Tensor = joint @ torch.cat(parts).unflatten(1, (joint.shape[1], -1)) @ factors[-1].T
         return values.reshape(shape[0], -1, values.shape[-1])
 
 

@@ -20,7 +20,7 @@ from apnn.runtime.classical.system import DiscreteSystem
 STAGES = 6
 ITERATION_SHARE = 0.02  # of a step's tolerance, which the iteration may use up
 ROUNDING = 1e-12
-EASY_ITERATIONS = 14  # beyond these, a longer step would cost more than it gains
+EASY_ITERATIONS = 11  # beyond these, a longer step would cost more than it gains
 MOST_STEPS = 1000
 MOST_FAILURES = 40
 MOST_NEWTON_STEPS = 30
@@ -67,7 +67,8 @@ class Radau:
             residual = system.residual(self.time + width * self.nodes, values + changes, rates)
             real, imaginary = torch.tensordot(self._into, residual, 1).chunk(2)
             solved = [solve(torch.complex(a, b)) for solve, a, b in zip(self._solvers[1], real, imaginary, strict=True)]
-            return torch.tensordot(self._back, torch.stack([z.real for z in solved] + [z.imag for z in solved]), 1)
+            parts = torch.stack([z.real for z in solved] + [z.imag for z in solved])
+            return (self._back @ parts.flatten(1)).reshape(changes.shape)
 
         def weigh(changes: Tensor) -> Tensor:
             self._weights = (
@@ -76,7 +77,9 @@ class Radau:
             return self._weights / math.sqrt(len(changes))
 
         guess = (width <= 3 * self._last_width) * width * self.nodes[:, None, None, None] * self._rates
-        changes, count = iterate(correction, guess, weigh, max(ITERATION_SHARE * tolerance, ROUNDING))
+        # A shorter step helps a preconditioner that leaves out streaming; it may not help one that averages.
+        most = 2 * EASY_ITERATIONS if self._linearisation.plan.reduced else 8 * EASY_ITERATIONS
+        changes, count = iterate(correction, guess, weigh, max(ITERATION_SHARE * tolerance, ROUNDING), most)
         self.iterations, self._fewest = count, min(self._fewest, count)
         if changes is None or count > 2 * self._fewest + 2:
             self._linearisation = None

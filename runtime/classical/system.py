@@ -32,7 +32,7 @@ class DiscreteSystem:
         self.time = None if layout.time is None else layout.time.name
         self.unknowns = Unknowns([v for v in layout.variables if not (limit and v.role == "remainder")], equations)
         interior = next(each for each in layout.regions if each.kind == "interior")
-        self.operators: set[Operator] = {(), *(layout.limit_derivatives if limit else interior.derivatives)}
+        self.operators: set[Operator] = {(), *(layout.limit_derivatives or () if limit else interior.derivatives)}
         at = self._coordinates(torch.tensor([0.0 if layout.time is None else layout.time.lower], dtype=torch.float64))
         self.start = self.unknowns.pack(equations.start(State(at, {})), (grid.points, grid.sample_count))
 

@@ -99,9 +99,13 @@ class Scales:
         remainders = [each.name for each in self.unknowns.remainders.values()]
         self._largest = {name: size for name, size in self._sizes(values).items() if name not in remainders}
 
-    def inverse(self, values: Tensor, in_unknown: bool = False) -> Tensor:
-        """(samples, size), given `values` (…, samples, size). `in_unknown` measures a remainder g as ε g."""
-        unknowns, sizes = self.unknowns, self._sizes(values)
+    def inverse(self, values: Tensor, smooth: bool = False) -> Tensor:
+        """(samples, size), given `values` (…, samples, size).
+
+        With `smooth` all samples share their scales, and a remainder g counts as ε g does in its unknown.
+        """
+        unknowns, own = self.unknowns, self._sizes(values)
+        sizes = {name: size.max().expand_as(size) for name, size in own.items()} if smooth else own
         counted = [each for each in unknowns.variables if each.role != "remainder" and each not in unknowns.multipliers]
         floor = FLOOR * torch.stack([sizes[each.name] for each in counted]).amax(dim=0)
         scales = []
@@ -109,9 +113,11 @@ class Scales:
             kin = torch.stack([sizes[other.name] for other in counted if other.unknown == each.unknown]).amax(dim=0)
             if each.role == "remainder":
                 epsilon = self.epsilons[each.unknown].flatten()
-                least = kin / epsilon if in_unknown else REMAINDER_FLOOR * kin / epsilon.clamp(min=1)
+                least = REMAINDER_FLOOR * kin / epsilon.clamp(min=1)
+                # Where the fields vanish, the remainder is all that there is of the unknown.
+                whole = torch.maximum(kin, (epsilon * own[each.name]).max()) / epsilon
+                scale = whole if smooth else torch.maximum(sizes[each.name], least)
             else:
-                least = torch.maximum(MACRO_FLOOR * kin, floor)
-            scale = torch.maximum(sizes[each.name], least).clamp(min=1e-100)
-            scales.append(scale + torch.inf if each in unknowns.multipliers else scale)
+                scale = torch.maximum(sizes[each.name], torch.maximum(MACRO_FLOOR * kin, floor))
+            scales.append(scale + torch.inf if each in unknowns.multipliers else scale.clamp(min=1e-100))
         return 1 / torch.stack(scales, dim=-1).repeat_interleave(unknowns.widths, dim=-1)

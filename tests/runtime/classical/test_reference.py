@@ -1,0 +1,73 @@
+"""What the solver stores, reports and refuses."""
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load, save
+
+from apnn.compiler.errors import ApnnError, InputError
+from apnn.runtime.classical import load_reference, reference
+
+
+@pytest.fixture(scope="module")
+def transport(solved):
+    return solved("transport_periodic", "eps=0.1", "loss.terms.macro=3", "loss.norm=H1", "loss.constraints=soft")
+
+
+def test_the_tensors_alone_give_the_solution_back(transport):
+    again = load_reference(transport.layout, transport.equations, load(save(dict(transport.solution.tensors()))))
+    at = {"t": torch.rand(9, 1, 1).double() / 10, "x": torch.rand(9, 1, 1).double()}
+    assert torch.equal(again.state(at, [()])("g"), transport.solution.state(at, [()])("g"))
+
+
+def test_tensors_of_another_problem_are_refused(transport):
+    tensors = dict(transport.solution.tensors())
+    with pytest.raises(RuntimeError, match="not a reference solution"):
+        load_reference(transport.layout, transport.equations, tensors | {"g.1": tensors["g.1"][:-1]})
+
+
+def test_the_derivatives_satisfy_the_equations_between_nodes(transport):
+    state = transport.state(t=np.linspace(0.001, 0.1, 50), x=np.linspace(0, 1, 50))
+    assert transport.equations.interior(state)["residual"].abs().max() < 1e-4 * state("rho", "t").abs().max()
+
+
+def test_the_reported_difference_bounds_the_error(solved, transport):
+    rough = solved("transport_periodic", "eps=0.1", tolerance=1e-2)
+    at = {"t": 0.1, "x": np.linspace(0, 1, 40)}
+    error = np.linalg.norm(rough(**at)["rho"] - transport(**at)["rho"]) / np.linalg.norm(transport(**at)["rho"])
+    assert 0 < error < rough.reference.differences["rho"] < 1e-2
+
+
+def test_a_solution_that_does_not_settle_is_not_called_converged(solved, slab, monkeypatch):
+    monkeypatch.setattr(reference, "MOST_SOLUTIONS", 2)
+    spec = slab(equation="dt(f) + v*dx(f)/50 = rho - f", initial={"f": "where(abs(x - 0.5) < 0.13, 1, 2)"})
+    run = solved(spec)
+    assert not run.reference.converged
+    assert run.reference.differences["rho"] > 1e-5
+    assert "stopped refining" in run.messages[-1]
+
+
+def test_a_blow_up_is_an_error(solved, slab):
+    with pytest.raises(ApnnError, match=r"at t = 0\.5;"):
+        solved(slab(equation="dt(f) = rho*f", initial={"f": 2}))
+
+
+def test_what_cannot_fit_is_refused_with_an_estimate(solved):
+    with pytest.raises(InputError, match=r"would need about \S+ GB"):
+        solved(
+            "bgk_box", "initial.f=maxwellian(2 + sin(60*pi*x)*sin(60*pi*y)*sin(60*pi*z), 0, 1)", "Kn={range: [0.1, 1]}"
+        )
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "options", "reason"),
+    [
+        ("transport_periodic", ["scaling=null"], {"limit": True}, "no closed fluid equations"),
+        ("bgk_wave", ["boundary.x=neumann"], {"limit": True}, "no boundary conditions"),
+        ("bgk_box", ["boundary.x=neumann", "boundary.y=neumann"], {}, "one bounded space axis"),
+        ("transport_periodic", [], {"tolerance": 1e-15}, "at least 1e-11"),
+    ],
+)
+def test_refusals_give_the_reason(solved, name, settings, options, reason):
+    with pytest.raises(InputError, match=reason):
+        solved(name, *settings, **options)
