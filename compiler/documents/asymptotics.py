@@ -14,7 +14,7 @@ from apnn.compiler.derivation.system import System
 from apnn.compiler.documents.blocks import Block, Heading, say, show
 from apnn.compiler.documents.formulas import Formulas
 from apnn.compiler.documents.symbols import symbol
-from apnn.compiler.graph import Boltzmann, Expr, Node, find, inline
+from apnn.compiler.graph import Boltzmann, Expr, Node, Unknown, find, inline
 from apnn.compiler.normal_form import Normaliser
 from apnn.compiler.separation import is_static, separate
 
@@ -77,6 +77,10 @@ class Equation:
             yield say(f"Scaled to a plain {plain}, the equation has no stiff or collision term:")
             yield show(f"{formulas(balance.residual)} = 0")
             return
+        if find(Unknown, balance.slow).keys() - find(Unknown, balance.residual).keys():
+            yield say(
+                "The equations of the fields that it exchanges with are added to it, so that the exchange cancels."
+            )
         yield say(f"Scaled to a plain {plain} and sorted by order, the equation is")
         left = [self.rate(f), self.apply(self.rest, "T", f), self.over(self.apply(balance.middle, "S", f))]
         right = self.over(rf"\mathcal{{Q}}({f})", 1 + (balance.middle != 0))

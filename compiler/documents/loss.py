@@ -21,6 +21,7 @@ RESIDUALS = {  # by the first word of a term's name
     "micro": r"d^{\mathrm{micro}}",
     "constraint": r"d^{\mathrm{constraint}}",
     "residual": "R",
+    "conservation": r"d^{\mathrm{law}}",
     "initial": r"d^{\mathrm{ini}}",
     "condition": r"d^{\mathrm{c}}",
     "boundary": r"d^{\mathrm{b}}",
@@ -59,6 +60,9 @@ def loss(system: System, formulas: Formulas) -> Iterator[Block]:
     yield Heading("The loss")
     yield from _residuals(system)
     yield from _norm(system, formulas)
+    if laws := system.structure.exchange.laws:
+        yield say("The stiff parts exchange between the equations, and conserve these sums across the unknowns:")
+        yield show(*(f"{formulas(law)} = 0" for law in laws))
     yield say("The loss is the sum of these terms:")
     yield Items(tuple(_term(system, group, term) for group in system.groups for term in group.terms))
     if system.built_in:
@@ -82,6 +86,7 @@ def _residuals(system: System) -> Iterator[Block]:
             if system.loss.type != "apnn" and system.micro_macro
             else "the residual of an equation, scaled so that its stiffest term is of order one"
         ),
+        "conservation": "a sum of moments of the equations in which their stiff parts cancel, with those left out",
         "initial": "the unknown minus its initial data",
         "condition": "left side minus right side of a condition",
         "boundary": "the mismatch with a boundary condition, or between opposite faces of a periodic axis",

@@ -58,6 +58,12 @@ def _collisions(system: System) -> Iterator[tuple[str, str]]:
     velocity = structure.model.velocity.components
     for balance in (each for each in structure.balances if each.unknown.kinetic):
         unknown = balance.unknown.symbol
+        if (laws := structure.exchange.laws) and balance in structure.exchange.balances:
+            yield (
+                "collisions",
+                f"exchange between {unknown.label} and other unknowns, with {len(laws)} shared conservation laws",
+            )
+            continue
         if (collision := structure.collisions.get(unknown)) is None:
             yield "collisions", f"none with conserved moments and a known equilibrium act on {unknown.label}"
             continue
