@@ -16,7 +16,7 @@ from apnn.compiler.settings import Discretization, Network, Settings, Training
 
 MOST_HARMONICS = 48
 TIME_HARMONICS = 6
-FRONT_HARMONICS = {True: 32, False: 8}  # by whether space has one dimension
+FRONT_HARMONICS = 6
 WALL_LAYER = 1e-4  # of the distance between the walls
 STEP_ENTRIES = 500_000  # numbers that the heads give in one step; beyond it fewer points and more steps do better
 
@@ -26,17 +26,23 @@ def choose_settings(system: System) -> Settings:
     document = structure.model.document
     discretization = discretize(structure, system.fronts, document.get("discretization", {}))
     given = document.get("network", {})
-    network = _network(system, given.get("type", "separable"))
+    network = _network(system, given.get("type", _best_body(system)))
     merged = {"harmonics": network.harmonics | given.get("harmonics", {}), "fronts": network.fronts}
-    training = replace(_training(system, discretization), **document.get("training", {}))
+    training = replace(_training(system, network, discretization), **document.get("training", {}))
     return Settings(replace(network, **given | merged), discretization, training)
 
 
-def _has_much_to_learn(system: System) -> bool:
-    """Whether the solution is far from a short sum of products, so that the hidden layers do most of the work."""
+def _best_body(system: System) -> Literal["mlp", "separable"]:
+    """Waves that move apart from a front are no short sum of products, and nor is a layer whose width ranges."""
+    parameters = system.structure.model.parameters.values()
+    ranging = any(each.kind == "range" and each.symbol == system.structure.model.knudsen for each in parameters)
+    return "mlp" if ranging or any(front.shape.speed for front in system.fronts) else "separable"
+
+
+def _has_many_inputs(system: System) -> bool:
+    """Whether random variables are inputs of the network, so that its hidden layers have much to learn."""
     uncertainty = system.structure.model.uncertainty
-    sampled = uncertainty is not None and uncertainty.method == "sampling"
-    return sampled or any(front.shape.speed for front in system.fronts)
+    return uncertainty is not None and uncertainty.method == "sampling"
 
 
 def _network(system: System, kind: Literal["mlp", "separable"]) -> Network:
@@ -49,7 +55,7 @@ def _network(system: System, kind: Literal["mlp", "separable"]) -> Network:
         ansatz="split" if system.micro_macro else "unsplit",
         width=32 if separable else 48,
         depth=2 if separable else 3,
-        features=128 if not separable else 96 if _has_much_to_learn(system) else 48,
+        features=128 if not separable else 96 if _has_many_inputs(system) else 48,
         most_features=1600,
         harmonics={interval.coordinate.label: _harmonics(system, interval) for interval in model.extent},
         collision_rate=float(f"{rate:.3g}"),
@@ -59,7 +65,7 @@ def _network(system: System, kind: Literal["mlp", "separable"]) -> Network:
             if has_walls(structure, interval.coordinate)
         },
         fronts=tuple(front.shape for front in system.fronts),
-        front_harmonics=FRONT_HARMONICS[len(model.space) == 1],
+        front_harmonics=FRONT_HARMONICS,
     )
 
 
@@ -76,7 +82,7 @@ def _harmonics(system: System, interval: Interval) -> int:
     return min(waves if periodic else 2 * waves, MOST_HARMONICS)
 
 
-def _training(system: System, discretization: Discretization) -> Training:
+def _training(system: System, network: Network, discretization: Discretization) -> Training:
     derivatives = 2 + len(system.structure.model.space)
     derivatives *= derivatives // 2 + 1 if system.loss.norm == "H1" else 1
     entries = (
@@ -89,8 +95,8 @@ def _training(system: System, discretization: Discretization) -> Training:
         learning_rate=1e-2,
         precision="float32",
         points=int(np.clip(2 ** round(math.log2(STEP_ENTRIES / entries)), 64, 256)),
-        polish=0.3 if _has_much_to_learn(system) else 0.8,
-        polish_points=1024,
+        polish=0.08 if network.type == "mlp" else 0.35 if _has_many_inputs(system) else 0.8,
+        polish_points=4096 if system.fronts else 1024,
         points_per_feature=5,
         steps=4000,
         tolerance=1e-4,

@@ -10,7 +10,7 @@ import torch
 from apnn.runtime.training.objective import FRESH_POSITION, Objective
 
 CHECK_POINTS = 256
-LARGEST_RESIDUAL = 0.1
+LARGEST_RESIDUAL = 0.05
 LARGEST_TAIL = 0.05
 
 

@@ -21,7 +21,8 @@ from apnn.runtime.training.sampling import Sampler
 
 CHUNK_ENTRIES = 1 << 22  # fixed functions are evaluated for many steps at once, up to about this many numbers
 CHUNK_STEPS = 64
-FRESH_POSITION = 1 << 24
+FRESH_POSITION = 1 << 22  # in the sequence of points
+MEASURE_ENTRIES = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,9 @@ class Objective:
         return self.equations.loss_terms(self.sample(batch))
 
     @torch.no_grad()
-    def measure(self) -> dict[str, float]:
+    def measure(self, position: int = FRESH_POSITION) -> dict[str, float]:
         """The terms of the loss on points that no training has seen."""
-        batch = self.batch(FRESH_POSITION, self.layout.settings.training.polish_points)
-        return {name: term.item() for name, term in self.loss_terms(batch).items()}
+        points = self.layout.settings.training.polish_points
+        parts = max(1, points * self.entries_per_point // MEASURE_ENTRIES)
+        terms = [self.loss_terms(self.batch(position + i * (points // parts), points // parts)) for i in range(parts)]
+        return {name: sum(each[name].item() for each in terms) / parts for name in terms[0]}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import time
 
@@ -17,10 +18,12 @@ from apnn.runtime.training.schedule import Schedule
 
 FIRST_GROWTH = 64
 GROWTH_FACTOR = 1.6
-COST_EXPONENT = 2.3  # of a round's time in the number of features; its points grow with them
-SHORTEST_ROUND = 60  # evaluations of the loss that a round's set-up and its first iterations are worth
+EVEN_FEATURES = 400  # about this many cost as much as the residual itself
+OVERFITTED = 1.6  # more points are taken when the loss on other points is this many times that on the round's own
+SHORTEST_ROUND = 30  # evaluations of the loss that a round's set-up and its first iterations are worth
 WORTHWHILE = 0.8  # a round that cannot widen the network must lower the loss to this share, or it is the last
 POSITION_STRIDE = 1 << 16
+VALIDATION_POSITION = 1 << 14
 # Numbers held at once, by the features and by the heads' outputs; together they keep a round under 3 GB.
 FEATURE_ENTRIES = 4e7
 OUTPUT_ENTRIES = 1.2e7
@@ -34,59 +37,85 @@ class Polisher:
         self.growth = Growth(objective) if self.settings.network.type == "separable" else None
         self._derivatives = objective.derivative_count
         self._gates = max(len(head.gates) for head in objective.ansatz.heads)
-        self._most_points = max(64, int(OUTPUT_ENTRIES / objective.entries_per_point))
+        self._room = _room(objective.device)
+        self._most_points = max(64, int(self._room * OUTPUT_ENTRIES / objective.entries_per_point))
 
     def run(self, target: float, seconds_per_point: float) -> None:
         """Go on until the loss is below `target`, stops falling, or the budget is spent."""
         ansatz, schedule = self.objective.ansatz, self.schedule
-        # The time of a round at the present size, first judged from the steps of descent.
-        cost = SHORTEST_ROUND * seconds_per_point * self._points(ansatz.size)
-        previous, plenty = math.inf, 1
+        # Seconds for a unit of `_work`, first judged from the steps of descent.
+        pace = SHORTEST_ROUND * seconds_per_point
+        loss, plenty = math.inf, 1
         for position in range(POSITION_STRIDE, 1000 * POSITION_STRIDE, POSITION_STRIDE):
-            if schedule.progress >= 1 or schedule.seconds_left < cost / 2:
+            if schedule.progress >= 1 or schedule.seconds_left < pace * self._work(ansatz.size, plenty) / 2:
                 return
             started = time.monotonic()
-            added = self._affordable(cost) - ansatz.size
+            before = self._validate() if math.isinf(loss) else loss
+            added = self._affordable(0.8 * schedule.seconds_left / pace, plenty) - ansatz.size
             if self.growth is not None and added > 0:
-                self.growth.grow(added, position, self.generator, started + schedule.seconds_left / 5)
-            elif math.isfinite(previous) and schedule.seconds_left > 2 * cost:
-                plenty *= 2  # what is left to gain is the gap between these points and fresh ones
-            frozen = FrozenBody(self.objective, self.objective.batch(position, self._points(ansatz.size, plenty)))
-            solve = HeadSolve(frozen, self.generator)
-            first, best = minimise(solve.parameters, solve.loss_terms, schedule, "polish")
-            solve.commit()
-            if self.inference is not None:
-                self.inference.step(solve, position, len(frozen.sites[0].root_weights))
-            del solve, frozen
-            cost = time.monotonic() - started
+                self.growth.grow(added, position, self.generator, started + schedule.seconds_left / 4)
+            points = self._points(ansatz.size, plenty)
+            fitted, loss = self._solve(position, points, before)
+            pace = (time.monotonic() - started) / self._work(ansatz.size, plenty)
             if DEBUG:
-                DEBUG[0](
-                    f"F {ansatz.size} P {self._points(ansatz.size, plenty)} cost {cost:.1f} step {schedule.step} {first:.1e} {best:.1e}"
-                )
-            if best <= target or (added <= 0 and first > WORTHWHILE * previous):
+                DEBUG[0](f"F {ansatz.size} P {points} step {schedule.step} {before:.1e} {fitted:.1e} {loss:.1e}")
+            overfitted = loss > OVERFITTED * fitted and self._points(ansatz.size, 2 * plenty) > points
+            if loss <= target or (added <= 0 and loss > WORTHWHILE * before and not overfitted):
                 return
-            previous = first
+            if overfitted and schedule.seconds_left > pace * self._work(ansatz.size, 2 * plenty):
+                plenty *= 2
 
-    def _points(self, features: int, plenty: int = 1) -> int:
-        training = self.settings.training
+    def _solve(self, position: int, points: int, before: float) -> tuple[float, float]:
+        """One round, which is undone if it raises the loss on other points. Gives the loss on its own, and on those."""
+        ansatz = self.objective.ansatz
+        weights = copy.deepcopy(ansatz.state_dict())
+        solve = HeadSolve(FrozenBody(self.objective, self.objective.batch(position, points)), self.generator)
+        _, fitted = minimise(solve.parameters, solve.loss_terms, self.schedule, "polish")
+        solve.commit()
+        loss = self._validate()
+        if self.inference is not None:  # its step changes the problem, so there is no loss to go back to
+            self.inference.step(solve, position, points)
+        elif not loss <= before:
+            ansatz.load_state_dict(weights)
+            loss = before
+        return fitted, loss
+
+    def _validate(self) -> float:
+        return sum(self.objective.measure(VALIDATION_POSITION).values())
+
+    def _points(self, features: int, plenty: int) -> int:
+        training, room = self.settings.training, self._room
         wanted = plenty * max(training.polish_points, training.points_per_feature * features * self._gates)
-        return min(wanted, self._most_points, int(FEATURE_ENTRIES / (self._derivatives * features * self._gates)))
+        return min(
+            wanted, self._most_points, int(room * FEATURE_ENTRIES / (self._derivatives * features * self._gates))
+        )
 
-    def _affordable(self, cost: float) -> int:
-        """The number of features for the next round, within the settings, the memory and the time left."""
+    def _work(self, features: int, plenty: int) -> float:
+        """The cost of a round: so much a point for the residual, and more for the features, in the end quadratically."""
+        return self._points(features, plenty) * (1 + features * self._gates / EVEN_FEATURES) ** 1.5
+
+    def _affordable(self, work: float, plenty: int) -> int:
+        """The number of features for the next round, within the settings, the memory and the `work` left."""
         size = self.objective.ansatz.size
         if self.growth is None:
             return size
         rows = self.settings.training.points_per_feature * self._gates
-        limit = min(
+        most = min(
             max(GROWTH_FACTOR * size, size + FIRST_GROWTH),
             size + len(self.growth.candidates),
             self.settings.network.most_features,
             self._most_points / rows,
-            math.sqrt(FEATURE_ENTRIES / (self._derivatives * self._gates * rows)),
-            size * (0.8 * self.schedule.seconds_left / max(cost, 1e-9)) ** (1 / COST_EXPONENT),
+            math.sqrt(self._room * FEATURE_ENTRIES / (self._derivatives * self._gates * rows)),
         )
-        return int(limit) if limit > 1.05 * size else size
+        sizes = range(int(most), int(1.05 * size), -1)
+        return next((features for features in sizes if self._work(features, plenty) <= work), size)
+
+
+def _room(device: torch.device) -> float:
+    """How many times the memory of a round on the CPU a round may take."""
+    if device.type != "cuda":
+        return 1.0
+    return max(0.5, min(8.0, torch.cuda.get_device_properties(device).total_memory / 6e9))
 
 
 DEBUG = []

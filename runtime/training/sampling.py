@@ -19,7 +19,6 @@ BOUNDARY_POINTS = 0.25  # relative to the interior
 POOL = 8  # candidates for each point, where there are fronts
 FRONT_POINTS = 2.0  # the points that follow the fronts, relative to those that are spread evenly
 DIFFUSIVE_TAMING = 2.5  # the squared residual of a diffusing front, summed across it, goes like its steepness cubed
-KNOB = lambda k, d: float(__import__("os").environ.get(k, d))
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ class Sampler:
         density = density.clamp(max=POOL * (1 + FRONT_POINTS) / 2)
         density = density / density.mean()
         chosen = torch.searchsorted(density.cumsum(0), POOL * (torch.arange(count).to(density) + 0.5))
-        taming = steepness ** -(DIFFUSIVE_TAMING if self.layout.diffusive else KNOB("TAME", 1.0))
+        taming = steepness ** -(DIFFUSIVE_TAMING if self.layout.diffusive else 1.0)
         weights = pool.weights * taming / density[:, None, None]
         return Draw(({name: values[chosen] for name, values in at.items()},), weights[chosen])
 

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 FEATURE_CUTOFF = 1e-8  # relative singular values; below it rounding would be amplified
+UNSEEN = 1e-4
 CHANNEL_CUTOFF = 1e-11
 DAMPING = 1e-6
 MOST_BLOCKS = 16
@@ -79,7 +80,9 @@ def _orthonormalising(parts: Iterable[Tensor]) -> Tensor:
     # A Gram matrix would square the condition number, so the triangular factors are stacked instead.
     triangles = [torch.linalg.qr(rows, mode="r").R for part in parts for rows in part]
     triangle = torch.linalg.qr(torch.cat(triangles), mode="r").R
-    lengths = triangle.norm(dim=0).clamp(min=1e-300)
+    lengths = triangle.norm(dim=0)
+    # A feature that the loss does not see, such as a constant in a potential, must not be scaled up into view.
+    lengths = lengths.clamp(min=UNSEEN * float(lengths.max()))
     _, singular, vectors = torch.linalg.svd(triangle / lengths, full_matrices=False)
     kept = singular > FEATURE_CUTOFF * singular[0]
     mixing: Tensor = vectors[kept].T / singular[kept] / lengths[:, None]
