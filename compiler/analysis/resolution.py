@@ -14,10 +14,11 @@ import sympy
 from apnn.compiler.analysis.data import Datum, Spread, spreads
 from apnn.compiler.analysis.fronts import Front
 from apnn.compiler.analysis.numeric import Array
+from apnn.compiler.analysis.scaling import Balance
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.analysis.velocity_sets import set_axes
 from apnn.compiler.calculus import derivative_of
-from apnn.compiler.graph import Boltzmann, Expr, Node, descendants, find, inline, leaves
+from apnn.compiler.graph import Boltzmann, Expr, Node, coordinates, descendants, find, inline, leaves
 from apnn.compiler.separation import is_kinetic
 from apnn.compiler.settings import AxisBasis, Discretization
 
@@ -29,6 +30,7 @@ UNIFORM_NODES = {1: 160, 2: 40, 3: 16}
 HALF_RANGE_NODES = {1: 48, 2: 20, 3: 12}
 DEFAULT_MODES = 5
 NOT_POLYNOMIAL = 1000
+UNEVEN_DEGREE = 16
 LOWEST_DEGREE = 6
 BOLTZMANN_DEGREE = {1: 10, 2: 8, 3: 8}  # its matrix couples all degrees, however strong the collisions
 FRONT_DEGREE = {1: 24, 2: 10, 3: 7}  # a young front asks for more, but the moments soon forget it
@@ -128,6 +130,11 @@ def _axes(structure: Structure, fronts: Sequence[Front]) -> list[AxisBasis]:
     return axes
 
 
+def _relaxes_unevenly(balance: Balance, v: Node) -> bool:
+    """Whether the collision frequency varies with `v`. The first departure from equilibrium is then no polynomial."""
+    return v in coordinates(derivative_of(balance.stiff, balance.unknown.symbol))
+
+
 def _axis(structure: Structure, fronts: Sequence[Front], v: Node) -> AxisBasis:
     model = structure.model
     dimensions = min(3, max(1, sum(_streams(structure, each) for each in model.kinetic_coordinates)))
@@ -149,6 +156,8 @@ def _axis(structure: Structure, fronts: Sequence[Front], v: Node) -> AxisBasis:
 
     center, temperature, damping = _hermite_frame(structure, spread, v)
     lowest = LOWEST_DEGREE
+    if dimensions == 1 and any(_relaxes_unevenly(each, v) for each in structure.balances):
+        lowest = UNEVEN_DEGREE
     if boltzmann := bool(find(Boltzmann, *(balance.residual for balance in structure.balances))):
         lowest, dimensions = BOLTZMANN_DEGREE[dimensions], max(dimensions, 2)
     tail = _tail_degree(spread, center, temperature, damping, TAIL_TOLERANCE[dimensions])
