@@ -83,8 +83,9 @@ def solve_reference(
         if converged:
             break
         resolution = level.resolution.adapted(level.snapshots)
-        if resolution == level.resolution:
-            resolution = resolution.refined(level.snapshots).graded(compiled)
+        # Near a singularity the last modes never vanish, but once the outputs stop moving they do not matter.
+        if resolution == level.resolution or (gaps and max(gaps.values()) <= tolerance):
+            resolution = level.resolution.refined(level.snapshots).graded(compiled)
         slow = gaps and time.process_time() - began > LONGEST_SECONDS
         if reason := "a finer solution would take too long" if slow else _lack_of_memory(compiled, resolution, limit):
             callback(f"stopped refining: {reason}")

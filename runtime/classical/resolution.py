@@ -137,9 +137,16 @@ def _even(axis: Input) -> Elements:
     return Elements(axis.name, tuple(edges.tolist()), degree, log=axis.log)
 
 
+def _widest_axes(velocity: Discretization) -> int:
+    sizes = [axis.size for axis in velocity.axes.values()]
+    return sizes.count(max(sizes))
+
+
 def _coarser_velocity(velocity: Discretization) -> Discretization:
     """A network cannot refine, so its default has to be ample; less makes a start here."""
-    degree = max(2 * velocity.degree // 3, min(velocity.degree, LOWEST_DEGREE))
+    degree = velocity.degree
+    if _widest_axes(velocity) > 1:
+        degree = max(2 * degree // 3, min(degree, LOWEST_DEGREE))
 
     def shrunk(axis: AxisBasis) -> AxisBasis:
         if axis.basis == "half_range":
@@ -151,8 +158,7 @@ def _coarser_velocity(velocity: Discretization) -> Discretization:
 
 def _finer_velocity(velocity: Discretization) -> Discretization:
     """Sizes grow by even numbers, which keeps their symmetry, and more slowly the more axes there are to pay for."""
-    widest = max(axis.size for axis in velocity.axes.values())
-    full = sum(axis.size == widest for axis in velocity.axes.values())
+    widest, full = max(axis.size for axis in velocity.axes.values()), _widest_axes(velocity)
 
     def grown(axis: AxisBasis) -> AxisBasis:
         pairs = round(axis.size / (5 * full)) if 2 * axis.size > widest else 1

@@ -19,6 +19,7 @@ from apnn.runtime.classical.system import DiscreteSystem
 
 STAGES = 6
 ITERATION_SHARE = 0.02  # of a step's tolerance, which the iteration may use up
+RANDOM_SHARE = 2e-4  # the same where its error would count against a standard deviation
 ROUNDING = 1e-12
 EASY_ITERATIONS = 11  # beyond these, a longer step would cost more than it gains
 MOST_STEPS = 1000
@@ -28,6 +29,10 @@ MOST_NEWTON_STEPS = 30
 
 class Unsolved(ApnnError):
     """The discrete equations could not be solved."""
+
+
+def _iteration_tolerance(system: DiscreteSystem, tolerance: float) -> float:
+    return max((RANDOM_SHARE if system.layout.random else ITERATION_SHARE) * tolerance, ROUNDING)
 
 
 class Radau:
@@ -79,7 +84,7 @@ class Radau:
         guess = (width <= 3 * self._last_width) * width * self.nodes[:, None, None, None] * self._rates
         # A shorter step helps a preconditioner that leaves out streaming; it may not help one that averages.
         most = 2 * EASY_ITERATIONS if self._linearisation.plan.reduced else 8 * EASY_ITERATIONS
-        changes, count = iterate(correction, guess, weigh, max(ITERATION_SHARE * tolerance, ROUNDING), most)
+        changes, count = iterate(correction, guess, weigh, _iteration_tolerance(system, tolerance), most)
         self.iterations, self._fewest = count, min(self._fewest, count)
         if changes is None or count > 2 * self._fewest + 2:
             self._linearisation = None
@@ -160,7 +165,7 @@ def settle(system: DiscreteSystem, tolerance: float) -> Tensor:
         def correction(guess: Tensor, solve: Solver = solve) -> Tensor:
             return -solve(system.residual(still.new_zeros(1), guess, still)[0].to(torch.complex128)).real[None]
 
-        solution, _ = iterate(correction, values, weigh, max(ITERATION_SHARE * tolerance, ROUNDING))
+        solution, _ = iterate(correction, values, weigh, _iteration_tolerance(system, tolerance))
         if solution is not None:
             return solution
         # Far from the solution, go as much of a step as makes the next correction smaller.
