@@ -21,7 +21,8 @@ class AxisBasis:
     times exp(−`damping` (v − center)²/2), which is the weight of the collision invariants.
     legendre: polynomials on `range`.
     uniform: values at equally spaced nodes in `range`.
-    half_range: values at nodes in `range` that crowd towards zero from both sides, and may jump there.
+    half_range: values at nodes in `range` that crowd towards zero from both sides, and may jump there. They are those
+    of a `relative` perturbation if the function does not decay, and its Gaussian is in the measure instead.
 
     The components of a discrete velocity or of a direction share their axes, and those left over are `tied`.
     discrete: values at the velocities `values`, which have these `weights`.
@@ -34,6 +35,7 @@ class AxisBasis:
     temperature: float = 1.0
     damping: float = 0.0
     range: tuple[float, float] = (-1.0, 1.0)
+    relative: bool = False
     values: tuple[tuple[float, ...], ...] = ()
     weights: tuple[float, ...] = ()
 
@@ -51,7 +53,7 @@ class AxisBasis:
 
     def document(self) -> dict[str, Any]:
         keys = ("center", "temperature", "damping") if self.basis == "hermite" else ("range",) * (not self.joint)
-        keys += ("damping",) * (self.basis == "half_range")
+        keys += ("damping",) * (self.basis == "half_range") + ("relative",) * self.relative
         return _plain({key: getattr(self, key) for key in ("basis", "size", *keys)})
 
 

@@ -39,6 +39,7 @@ TRANSVERSE_DEGREE = 6
 SHOCK_HEATING = 1.25  # of the hottest data, in a gas of three velocity dimensions; more in one of fewer
 INTERNAL_NODES = {True: 10, False: 18}  # by whether the coordinate is bounded
 INTERNAL_MARGIN = 0.1  # of the range of the data, for a gas that heats up
+FLAT_ENVELOPE = 1e14  # times the variance of the weight
 UNIFORM_REACH = 5.5  # thermal speeds beyond the fastest flow
 
 
@@ -177,6 +178,9 @@ def _axis(structure: Structure, fronts: Sequence[Front], v: Node) -> AxisBasis:
     if boltzmann or (damping and not walled) or (smooth and tail <= HIGHEST_DEGREE[dimensions] // 2):
         degree = min(max(tail + spread.degree, mixing, lowest), HIGHEST_DEGREE[dimensions])
         return AxisBasis("hermite", degree + 1, center, temperature, damping)
+    if damping * temperature > FLAT_ENVELOPE / 2:
+        bell = replace(spread, means=(center, center), variances=(1 / damping, 1 / damping), support=None)
+        return replace(_grid(bell, (lower, upper), dimensions, walled, spacing), relative=True)
     return _grid(spread, (lower, upper), dimensions, walled, spacing)
 
 
@@ -237,6 +241,10 @@ def _hermite_frame(structure: Structure, spread: Spread, v: Node) -> tuple[float
         if collision.profile is not None and (profile := bell(collision.profile)).variances:
             weight, scale = bell(collision.weight).variances, profile.scale(model.bounds(v))
             return scale.center, scale.variance, 1 / weight[0] if weight else 0.0
+        if collision.profile == 1 and (weighing := bell(collision.weight)).variances:
+            # The unknown is a relative perturbation of a Maxwellian, which takes plain polynomials.
+            scale = weighing.scale(model.bounds(v))
+            return scale.center, FLAT_ENVELOPE * scale.variance, 1 / scale.variance
     scale = spread.scale(model.bounds(v))
     return round(scale.center / scale.variance**0.5, 2) * _rounded(scale.variance**0.5), _rounded(scale.variance), 0.0
 

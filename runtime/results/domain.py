@@ -80,7 +80,7 @@ class Domain(dict[str, Coordinate]):
         for node in model.kinetic_coordinates:
             lower, upper = bounds = model.bounds(node)
             basis = layout.settings.discretization.axes[node.label]
-            reach = THERMAL_SPEEDS * math.sqrt(basis.temperature)
+            reach = THERMAL_SPEEDS * math.sqrt(min(basis.temperature, 1 / basis.damping if basis.damping else math.inf))
             first, last = (basis.center - reach, basis.center + reach) if basis.basis == "hermite" else basis.range
             self[node.label] = Coordinate(node.label, "velocity", bounds, (max(lower, first), min(upper, last)))
         for node, column in zip(model.velocity.components, zip(*model.velocity.values, strict=True), strict=False):

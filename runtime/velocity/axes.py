@@ -122,10 +122,12 @@ class HalfRange(AxisRule):
         self._join(ends, basis)
 
     def _join(self, ends: Sequence[tuple[float, float]], basis: AxisBasis) -> None:
-        self._sides = [_Side(start, end, basis.size // len(ends), basis.damping) for start, end in ends]
+        self._sides = [_Side(start, end, basis.size // len(ends), basis) for start, end in ends]
         nodes = np.concatenate([side.nodes for side in self._sides])
         weights = np.concatenate([side.weights for side in self._sides])
         self._set_nodal(nodes, weights, basis.damping**-0.5 if basis.damping else math.inf)
+        if basis.relative:
+            self.measure = np.exp(-basis.damping * nodes**2 / 2)
 
     def functions(self, points: Array, order: int = 0) -> Array:
         values = np.vstack([side.cardinals(points) for side in self._sides])
@@ -166,15 +168,15 @@ class Listed(AxisRule):
 class _Side:
     """Polynomials in s, where v = start + (end − start) s^power, times a Gaussian envelope."""
 
-    def __init__(self, start: float, end: float, count: int, damping: float) -> None:
-        self._start, self._length, self._damping = start, end - start, damping
+    def __init__(self, start: float, end: float, count: int, basis: AxisBasis) -> None:
+        self._start, self._length, self._damping = start, end - start, basis.damping * (not basis.relative)
         self._power = 2 if count >= CROWDED_FROM else 1
         s, fine_weights = legendre.leggauss(8 * count + 40)
         s = (s + 1) / 2
-        masses = fine_weights / 2 * self._stretch(s) * self._envelope(self._velocity(s))
+        masses = fine_weights / 2 * self._stretch(s) * np.exp(-basis.damping * self._velocity(s) ** 2 / 2)
         self._s, masses = _gauss_rule(s, masses, count)
         self.nodes = self._velocity(self._s)
-        self.weights = masses / self._envelope(self.nodes)
+        self.weights = masses * np.exp(basis.damping * self.nodes**2 / 2)
         self._barycentric = 1 / np.prod(self._s[:, None] - self._s + np.eye(count), axis=1)
 
     def _velocity(self, s: Array) -> Array:
