@@ -107,8 +107,8 @@ def revealing_points(model: Model, exprs: Sequence[Expr]) -> dict[Node, Array | 
     chosen = list(range(PROBE_POINTS))
     for expr in exprs:
         for part in largest_parts(expr, lambda part: is_given(part) and axes(part) <= POINTWISE):
-            if axes(part):
-                chosen += _unseen(evaluate(part).ravel(), chosen)
+            if axes(part) and (values := evaluate(part).ravel()).size > 1:  # a guess has one value
+                chosen += _unseen(values, chosen)
     return {c: at[chosen] if isinstance(at, np.ndarray) else at for c, at in pool.items()}
 
 

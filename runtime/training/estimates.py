@@ -10,7 +10,7 @@ from torch import Tensor
 
 from apnn.runtime.training.check import Check
 
-INDISTINCT = 1e-4  # a relative singular value of the scaled sensitivities that their own error could account for
+INDISTINCT = 2e-3  # a relative singular value of the scaled sensitivities that their own error could account for
 SETTLED = 1e-3  # a step this small, relative to the parameter, is negligible however exact the readings are
 LARGEST_SENSITIVITY_RESIDUAL = 0.1
 CHANCE = 5.0  # standard deviations by which the misfit may exceed the noise

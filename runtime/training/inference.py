@@ -16,15 +16,16 @@ from torch import Tensor
 from apnn.runtime.network.trained import TrainedNetwork
 from apnn.runtime.results.outputs import Outputs
 from apnn.runtime.results.statistics import Reduction
+from apnn.runtime.training.check import Residual, measure
 from apnn.runtime.training.curvature import FrozenBody
 from apnn.runtime.training.estimates import Fit
 from apnn.runtime.training.head_solve import HeadSolve
-from apnn.runtime.training.objective import Objective
+from apnn.runtime.training.objective import Batch, Objective
 from apnn.runtime.training.quasi_newton import minimise
 from apnn.runtime.training.schedule import Schedule
-from apnn.runtime.training.sensitivity import respond
+from apnn.runtime.training.sensitivity import length, respond
 
-NUDGE = 1e-3  # of a parameter's size, for the difference quotients
+NUDGE = 1e-4  # of a parameter's size, for the difference quotients
 MOST_ITERATIONS = 20
 CLOSE_ENOUGH = 0.3  # of a standard error
 SETBACK = 1.02  # a step that raises the misfit by more than this factor is halved
@@ -66,6 +67,10 @@ class Inference:
     def values(self) -> Tensor:
         return self.ansatz.inferred.to("cpu", torch.float64, copy=True)
 
+    @property
+    def settled(self) -> bool:
+        return self.fit is not None and self.fit.settled(CLOSE_ENOUGH)
+
     def settle(self, until: float) -> None:
         """Step until the parameters stand still, or the share `until` of the budget is spent."""
         objective, points = self.objective, self.objective.layout.settings.training.polish_points
@@ -79,7 +84,7 @@ class Inference:
             if solve is not None and misfit <= SETBACK * best:
                 best, before = misfit, self._weights()
                 move = self.step(solve, POSITION, points)
-                if self.fit is None or self.fit.settled(CLOSE_ENOUGH):
+                if move is None or self.settled:
                     return
             elif move is not None:
                 move = move.scaled(0.5)
@@ -94,18 +99,24 @@ class Inference:
 
     def step(self, solve: HeadSolve, position: int, points: int) -> Move | None:
         """One Gauss-Newton step from a committed `solve` on the batch named, unless the budget ends first."""
-        before, misfit, residuals = self._weights(), self._misfit(), self._residuals(position, points)
+        before, misfit, batch = self._weights(), self._misfit(), self.objective.batch(position, points)
+        residuals = self._residuals(batch)
         units = torch.where(self._log, 1.0, self.values.abs().maximum(self._first))
         responses, slopes, worst = [], [], 0.0
         for nudge in (NUDGE * units).diag():
             self._apply(Move(nudge, ()))
-            push = {name: each - residuals[name] for name, each in self._residuals(position, points).items()}
+            # The network's start and gates follow the parameters, and may leave the heads little to do. So what is
+            # left is also measured against the push with the solution held as it was.
+            push, held = (
+                {name: each - residuals[name] for name, each in self._residuals(own).items()}
+                for own in (self.objective.batch(position, points), batch)
+            )
             increments, left = respond(solve, push, self.schedule)
             self._apply(Move(0 * nudge, increments))
             slopes.append((self._misfit() - misfit) / NUDGE)
             self.ansatz.load_state_dict(before)
             responses.append(increments)
-            worst = max(worst, left)
+            worst = max(worst, left / max(length(push), length(held), 1e-300))
             if self.schedule.progress >= 1 or not slopes[-1].isfinite().all():
                 return None
         self.fit, self._units = Fit(misfit, torch.stack(slopes, dim=1), worst, self.noise), units
@@ -127,11 +138,20 @@ class Inference:
         rows = zip(self.names, self.values.tolist(), errors.tolist(), strict=True)
         return {name: {"value": value, "standard_error": error} for name, value, error in rows}
 
+    def untrained(self) -> Residual:
+        """The loss of the network's start alone, at the present parameters."""
+        before = self._weights()
+        self._apply(Move(0 * self._units, [-head.weight.detach() for head in self.ansatz.heads]))
+        loss = measure(self.objective)
+        self.ansatz.load_state_dict(before)
+        return loss
+
     def _solved(self, points: int) -> HeadSolve | None:
         """Solve for the heads at the present parameters, if the equations have a value there."""
-        if not all(each.isfinite().all() for each in self._residuals(POSITION, points).values()):
+        batch = self.objective.batch(POSITION, points)
+        if not math.isfinite(length(self._residuals(batch))):
             return None
-        solve = HeadSolve(FrozenBody(self.objective, self.objective.batch(POSITION, points)), self.generator)
+        solve = HeadSolve(FrozenBody(self.objective, batch), self.generator)
         minimise(solve.parameters, solve.loss_terms, self.schedule, "fit")
         solve.commit()
         return solve
@@ -146,9 +166,11 @@ class Inference:
         return {name: values.to("cpu", copy=True) for name, values in self.ansatz.state_dict().items()}
 
     @torch.no_grad()
-    def _residuals(self, position: int, points: int) -> Mapping[str, Tensor]:
-        objective = self.objective
-        return objective.equations.weighted_residuals(objective.sample(objective.batch(position, points)))
+    def _residuals(self, batch: Batch) -> Mapping[str, Tensor]:
+        """The equations have the present parameters. The solution has those that the `batch` was made with."""
+        present = dict(zip(self.names, self.ansatz.inferred.view(-1, 1, 1, 1).clone(), strict=True))
+        sample = self.objective.sample(batch, lambda points: self.ansatz(replace(points, at={**points.at, **present})))
+        return self.objective.equations.weighted_residuals(sample)
 
     def _misfit(self) -> Tensor:
         layout, equations = self.objective.layout, self.objective.exact_equations

@@ -60,7 +60,8 @@ class Polisher:
             if DEBUG:
                 DEBUG[0](f"F {ansatz.size} P {points} step {schedule.step} {before:.1e} {fitted:.1e} {loss:.1e}")
             overfitted = loss > OVERFITTED * fitted and self._points(ansatz.size, 2 * plenty) > points
-            if loss <= target or (added <= 0 and loss > WORTHWHILE * before and not overfitted):
+            settled = self.inference is None or self.inference.settled
+            if settled and (loss <= target or (added <= 0 and loss > WORTHWHILE * before and not overfitted)):
                 return
             if overfitted and schedule.seconds_left > pace * self._work(ansatz.size, 2 * plenty):
                 plenty *= 2

@@ -50,7 +50,8 @@ class Sampler:
     def count(self, interior_points: int) -> int:
         """How many points this region gets, when the interior gets `interior_points`."""
         if self.dimension == 0:
-            return 1
+            # A face that is one point is repeated: the curvature there is estimated from one random draw a point.
+            return math.ceil(BOUNDARY_POINTS * interior_points / 2) if self.region.kind == "face" else 1
         return interior_points if self.region.kind == "interior" else math.ceil(BOUNDARY_POINTS * interior_points)
 
     def draw(self, position: int, count: int) -> Draw:

@@ -20,9 +20,13 @@ from apnn.runtime.training.schedule import Schedule
 MOST_STEPS = 40
 
 
+def length(residuals: Mapping[str, Tensor]) -> float:
+    return math.sqrt(sum(float(each.square().sum()) for each in residuals.values()))
+
+
 def respond(solve: HeadSolve, push: Mapping[str, Tensor], schedule: Schedule) -> tuple[list[Tensor], float]:
-    """The changes of the heads' weights that cancel `push` in the residuals, and the share of it that is left."""
-    size = math.sqrt(sum(float(each.square().sum()) for each in push.values()))
+    """The changes of the heads' weights that cancel `push` in the residuals, and the size of what is left."""
+    size = length(push)
     shifts = [torch.zeros_like(each).requires_grad_() for each in solve.parameters]
     if not 0 < size < math.inf:
         return solve.increments(shifts), 0.0 if size == 0 else math.inf
@@ -37,6 +41,6 @@ def respond(solve: HeadSolve, push: Mapping[str, Tensor], schedule: Schedule) ->
     # These steps count against the budget, but their loss is not the solution's and stays out of the history.
     budget = replace(schedule.budget, steps=min(schedule.step + MOST_STEPS, schedule.budget.steps or 2**62))
     aside = Schedule(budget, lambda report: None, schedule.step, started=schedule.started)
-    first, best = minimise(shifts, terms, aside, "sensitivity")
+    _, best = minimise(shifts, terms, aside, "sensitivity")
     schedule.step = aside.step
-    return solve.increments([size * each for each in shifts]), math.sqrt(best / first)
+    return solve.increments([size * each for each in shifts]), math.sqrt(best)

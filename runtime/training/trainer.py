@@ -13,7 +13,7 @@ from apnn.compiler.errors import ApnnError
 from apnn.compiler.layout import Layout
 from apnn.runtime.equations import CompiledEquations
 from apnn.runtime.network.trained import TrainedNetwork
-from apnn.runtime.training.check import Check, check
+from apnn.runtime.training.check import Check, check, measure
 from apnn.runtime.training.curvature import calibrate
 from apnn.runtime.training.descent import descend
 from apnn.runtime.training.estimates import judged
@@ -55,8 +55,8 @@ def train(
     calibrate(objective, settings.points)
     objective.to(device, torch.float64)
     started = time.monotonic()
-    untrained = sum(objective.measure().values())
-    if not math.isfinite(untrained):
+    untrained = measure(objective)
+    if not math.isfinite(untrained.loss):
         raise ApnnError("the loss is not finite before training: the equation has no value at the initial data")
     tolerance = FINEST_TOLERANCE if budget != Budget() else settings.tolerance
     if budget.deadline is not None:  # the final measurement is like that one, on a wider network
@@ -64,16 +64,18 @@ def train(
     schedule = Schedule(replace(budget, steps=settings.steps) if budget == Budget() else budget, callback)
     inference = Inference(objective, schedule, seed) if layout.guesses else None
     if inference is not None:
-        _train_and_fit(objective, schedule, inference, tolerance**2 * untrained, seed)
-    elif untrained > objective.negligible_loss:
+        _train_and_fit(objective, schedule, inference, tolerance**2 * untrained.loss, seed)
+        untrained = inference.untrained()
+    elif untrained.loss > objective.negligible_loss:
         descend(objective.to(device, getattr(torch, settings.precision)), schedule, 1 - settings.polish)
         seconds_per_point = (time.monotonic() - schedule.started) / max(schedule.step, 1) / settings.points
         objective.to(device, torch.float64)
         if settings.polish:
-            Polisher(objective, schedule, seed).run(tolerance**2 * untrained, seconds_per_point)
-    loss = schedule.report("final", objective.measure()).loss
+            Polisher(objective, schedule, seed).run(tolerance**2 * untrained.loss, seconds_per_point)
+    final = measure(objective)
+    schedule.report("final", final.terms)
     weights = {name: values.cpu() for name, values in objective.ansatz.state_dict().items()}
-    trained = Trained(TrainedNetwork(layout, equations, weights), schedule.history, check(objective, untrained, loss))
+    trained = Trained(TrainedNetwork(layout, equations, weights), schedule.history, check(objective, untrained, final))
     if inference is None:
         return trained
     inferred = inference.conclude()
