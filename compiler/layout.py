@@ -57,6 +57,7 @@ class Region:
     derivatives: Derivatives
     coordinate: str | None = None
     side: Side | None = None
+    terms: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -143,6 +143,7 @@ def _layout(system: System, settings: Settings) -> Layout:
             ),
             coordinate=None if group.coordinate is None else group.coordinate.label,
             side=group.side,
+            terms=tuple(term.name for term in group.terms),
         )
         for group in system.groups
     ]

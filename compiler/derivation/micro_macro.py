@@ -64,10 +64,13 @@ class MicroMacro:
             "micro": self._project(self.factor * regular + self.balance, "micro"),
         } | self._constraint()
 
-    def recombined(self) -> dict[str, Expr]:
-        """The sum of the macro and the micro residual, which the other losses weigh."""
-        if self.equation.middle == 0:
+    def recombined(self, micro_share: Expr = S.One) -> dict[str, Expr]:
+        """The macro residual plus `micro_share` of the micro residual, which the other losses weigh."""
+        if self.equation.middle == 0 and micro_share == 1:
             return {"residual": self.regular + self.balance}
+        if self.equation.middle == 0:
+            whole = node(Named("residual", self.regular + self.balance))
+            return {"residual": whole + (micro_share - 1) * self._project(whole, "micro")}
         regular = node(Named("regular", self.regular))
         correction = self._project((self.factor - 1) * regular + self.balance - self.fast, "micro")
         return {"residual": regular + self.fast + correction} | self._constraint()

@@ -14,9 +14,11 @@ from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.calculus import differentiate
 from apnn.compiler.derivation.boundaries import face_emphasis, face_residual, face_weight, periodic_residual
 from apnn.compiler.derivation.micro_macro import Decomposition
+from apnn.compiler.derivation.shocks import micro_share
 from apnn.compiler.errors import refusal
 from apnn.compiler.graph import Expr, Frozen, Node, coordinates, node
 from apnn.compiler.model import Loss, Side
+from apnn.compiler.moments import exact
 from apnn.compiler.separation import is_kinetic
 
 RELATIVE_FLOOR = sympy.Rational(1, 1000)
@@ -64,7 +66,7 @@ class TermBuilder:
 
         `free_start` says that the network cannot hold all of the initial data. `conditions` are residuals.
         """
-        groups = [Group("interior", "interior", tuple(self._interior())), *self._boundaries()]
+        groups = [Group("interior", "interior", tuple(self._interior(fronts))), *self._boundaries()]
         if self.model.time is not None:
             groups.insert(1, Group("initial", "initial", tuple(self._initial())))
         names = ["condition"] if len(conditions) == 1 else [f"condition_{index}" for index in range(len(conditions))]
@@ -85,16 +87,18 @@ class TermBuilder:
         ]
         return tuple(weighted), tuple(built_in)
 
-    def _interior(self) -> Iterator[Term]:
+    def _interior(self, fronts: Sequence[Front]) -> Iterator[Term]:
         for balance in self.structure.balances:
             unknown = balance.unknown.symbol
             system = self.decomposition.systems.get(unknown)
+            share = 1.0 if system is None else micro_share(self.structure, system, fronts)
             if system is None:
                 residuals = {"residual": self.decomposition.rewrite(balance.stiffness * balance.residual)}
             else:
-                residuals = system.equations() if self.loss.type == "apnn" else system.recombined()
+                residuals = system.equations() if self.loss.type == "apnn" else system.recombined(exact(share))
             for name, residual in residuals.items():
                 term = self._term(name, unknown, residual, self.decomposition.rewrite(unknown))
+                term = replace(term, multiplier=share**2) if name == "micro" else term
                 yield from self._with_gradients(term, self._along_space())
         for index, law in enumerate(self.structure.exchange.laws):
             term = Term(f"conservation_{index}", self.decomposition.rewrite(law))

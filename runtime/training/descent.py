@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from apnn.compiler.errors import ApnnError
+from apnn.runtime.training.adaptive import following_residual
 from apnn.runtime.training.objective import Objective
 from apnn.runtime.training.quasi_newton import minimise
 from apnn.runtime.training.schedule import Schedule
@@ -34,7 +35,8 @@ def _stochastic(objective: Objective, schedule: Schedule, until: float) -> None:
     settings = objective.layout.settings.training
     optimizer = OPTIMIZERS[settings.optimizer](objective.ansatz.parameters())
     unit = None
-    for batch in objective.batches(settings.points):
+    stream = following_residual if objective.ansatz.layers.spreading else Objective.batches
+    for batch in stream(objective, settings.points):
         if schedule.progress >= until:
             return
         rate = settings.learning_rate * (1 - schedule.progress / until) * min(1, (schedule.step + 1) / WARM_UP_STEPS)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +21,7 @@ from apnn.runtime.training.conditions import ConditionSampler
 from apnn.runtime.training.sampling import Sampler
 
 CHUNK_ENTRIES = 1 << 22  # fixed functions are evaluated for many steps at once, up to about this many numbers
-CHUNK_STEPS = 64
+CHUNK_POINTS = 1 << 14
 FRESH_POSITION = 1 << 22  # in the sequence of points
 MEASURE_ENTRIES = 1 << 21
 
@@ -108,7 +109,7 @@ class Objective:
             * self.random.size
             * (self.equations.space.size if self.layout.departure else 8)
         )
-        steps = max(1, min(CHUNK_STEPS, CHUNK_ENTRIES // (points * width)))
+        steps = max(1, min(CHUNK_POINTS // points, CHUNK_ENTRIES // (points * width)))
         position, skipped = divmod(first_step, steps)
         while True:
             chunk = self._chunk(position * steps * points, points, steps)
@@ -133,10 +134,17 @@ class Objective:
     def loss_terms(self, batch: Batch) -> dict[str, Tensor]:
         return self.equations.loss_terms(self.sample(batch))
 
+    def fresh_batches(self, position: int) -> Iterator[tuple[Batch, float]]:
+        """Many points in batches that are small in memory, each with its share of them."""
+        points = self.layout.settings.training.polish_points
+        parts = max(1, points * self.entries_per_point // MEASURE_ENTRIES)
+        return ((self.batch(position + i * (points // parts), points // parts), 1 / parts) for i in range(parts))
+
     @torch.no_grad()
     def measure(self, position: int = FRESH_POSITION) -> dict[str, float]:
         """The terms of the loss on points that no training has seen."""
-        points = self.layout.settings.training.polish_points
-        parts = max(1, points * self.entries_per_point // MEASURE_ENTRIES)
-        terms = [self.loss_terms(self.batch(position + i * (points // parts), points // parts)) for i in range(parts)]
-        return {name: sum(each[name].item() for each in terms) / parts for name in terms[0]}
+        terms: dict[str, float] = defaultdict(float)
+        for batch, share in self.fresh_batches(position):
+            for name, term in self.loss_terms(batch).items():
+                terms[name] += share * term.item()
+        return dict(terms)
