@@ -114,6 +114,16 @@ def _check(compiled: Compiled, limit: bool) -> None:
         )
     if model.conditions:
         raise InputError("the classical solver cannot impose 'conditions'; solve in time towards the steady state")
+    # In both of these cases the emitted `start` is not quite the initial data.
+    if any(math.isinf(slope) for each in compiled.system.fronts if each.shape.speed for slope in each.levels.values()):
+        raise InputError("the classical solver needs continuous initial data: smooth the jump, as tanh(100*x) does")
+    evolving = {each.unknown for each in layout.variables if each.evolves}
+    if free := [
+        v.unknown for v in layout.variables if v.role == "remainder" and v.unknown in evolving and not v.evolves
+    ]:
+        raise InputError(
+            f"the classical solver cannot start '{free[0]}', whose equilibrium follows a field with no initial data"
+        )
     if len(bounded) > 1:
         raise InputError(f"the classical solver takes one bounded space axis, and {' and '.join(bounded)} are bounded")
     if any(along.count(layout.time.name) > 1 for each in layout.regions for along in each.derivatives if layout.time):

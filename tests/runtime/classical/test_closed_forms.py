@@ -120,6 +120,13 @@ def test_a_gas_leaves_through_neumann_ends_as_if_they_were_not_there(solved):
         assert tube[name] == pytest.approx(ring[name], abs=1e-5)
 
 
+def test_specular_walls_mirror_a_ring(solved):
+    settings = ("eps=0.3", "definitions.sigma=1", "domain.time.t=[0, 0.05]")
+    ring = solved("transport_periodic", *settings)
+    box = solved("transport_periodic", *settings, "domain.space.x=[0, 0.5]", "boundary.x=specular")
+    assert box(t=0.05, x=X / 2)["rho"] == pytest.approx(ring(t=0.05, x=X / 2)["rho"], abs=1e-5)
+
+
 def charged(slab, source, **sections):
     return slab(
         unknowns={"f": "kinetic", "phi": "field"},

@@ -40,7 +40,7 @@ def test_the_reported_difference_bounds_the_error(solved, transport):
 
 def test_a_solution_that_does_not_settle_is_not_called_converged(solved, slab, monkeypatch):
     monkeypatch.setattr(reference, "MOST_SOLUTIONS", 2)
-    spec = slab(equation="dt(f) + v*dx(f)/50 = rho - f", initial={"f": "where(abs(x - 0.5) < 0.13, 1, 2)"})
+    spec = slab(equation="dt(f) + v*dx(f)/50 = rho - f", initial={"f": "1 + abs(sin(pi*x))"})
     run = solved(spec)
     assert not run.reference.converged
     assert run.reference.differences["rho"] > 1e-5
@@ -65,6 +65,8 @@ def test_what_cannot_fit_is_refused_with_an_estimate(solved):
         ("transport_periodic", ["scaling=null"], {"limit": True}, "no closed fluid equations"),
         ("bgk_wave", ["boundary.x=neumann"], {"limit": True}, "no boundary conditions"),
         ("bgk_box", ["boundary.x=neumann", "boundary.y=neumann"], {}, "one bounded space axis"),
+        ("sod", [], {}, "continuous initial data"),
+        ("transport_inverse", [], {}, "infers nothing"),
         ("transport_periodic", [], {"tolerance": 1e-15}, "at least 1e-11"),
     ],
 )
