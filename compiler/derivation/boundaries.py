@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import sympy
 from sympy import S
 
 from apnn.compiler.analysis.fronts import signal_speed
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.calculus import derivative_of, differentiate
-from apnn.compiler.derivation.walls import WALLS, returned
+from apnn.compiler.derivation.walls import WALLS, returned, suits_initial_data
 from apnn.compiler.errors import refusal
 from apnn.compiler.graph import Expr, Node, Trace, node
 from apnn.compiler.model import BoundaryCondition
@@ -40,6 +42,15 @@ def inward_speed(structure: Structure, condition: BoundaryCondition) -> Expr:
         )
         raise refusal(condition.place, cause, "make this axis periodic")
     return speed * int(signs.pop()) * (1 if condition.side == "lower" else -1)
+
+
+def without_quiet_walls(structure: Structure) -> Structure:
+    """`structure` less the diffuse walls that agree with the initial data, from which no front starts."""
+
+    def is_quiet(each: BoundaryCondition) -> bool:
+        return "T" in each.data and suits_initial_data(structure, each, inward_speed(structure, each))
+
+    return replace(structure, boundary=tuple(each for each in structure.boundary if not is_quiet(each)))
 
 
 def face_residual(structure: Structure, condition: BoundaryCondition) -> Expr:

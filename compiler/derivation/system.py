@@ -12,6 +12,7 @@ from sympy import S
 
 from apnn.compiler.analysis.fronts import Front, find_fronts, widened
 from apnn.compiler.analysis.structure import Structure
+from apnn.compiler.derivation.boundaries import without_quiet_walls
 from apnn.compiler.derivation.functionals import Functionals, Reduction, zero_means
 from apnn.compiler.derivation.limit import Limit, find_limit
 from apnn.compiler.derivation.micro_macro import Decomposition, MicroMacro
@@ -83,7 +84,7 @@ def derive(structure: Structure) -> System:
     variables, start, departure = _variables(structure, decomposition, loss.constraints == "soft")
     evolving = {each.unknown.symbol.label for each in structure.balances if each.evolves}
     free_start = any(each.role == "remainder" and each.unknown in evolving and not each.evolves for each in variables)
-    fronts = find_fronts(structure)
+    fronts = find_fronts(without_quiet_walls(structure))
     functionals = Functionals(model, lambda value: with_resolved_jumps(model, decomposition.rewrite(value)), fresh)
     conditions = [functionals.condition(each.left - each.right, each.place) for each in model.conditions]
     groups, built_in = TermBuilder(structure, decomposition, loss).groups(free_start, fronts, conditions)

@@ -11,15 +11,19 @@ import sympy
 from sympy import S
 
 from apnn.compiler.analysis.collision import Collision
+from apnn.compiler.analysis.probe import relative_size
 from apnn.compiler.analysis.structure import Structure
+from apnn.compiler.calculus import put_in
 from apnn.compiler.derivation.split import biorthogonal
 from apnn.compiler.errors import refusal
-from apnn.compiler.graph import Expr, Node, Trace, coordinates, maxwellian, node
+from apnn.compiler.graph import Expr, Node, Trace, coordinates, maxwellian, node, substitute
 from apnn.compiler.model import BoundaryCondition
+from apnn.compiler.moments import exact
 from apnn.compiler.normal_form import Normaliser
 from apnn.compiler.separation import envelope, separate
 
 WALLS = ("specular", "diffuse", "maxwell")
+NOTICEABLE_MISMATCH = 1e-3
 
 
 def accommodation(condition: BoundaryCondition) -> Expr:
@@ -45,6 +49,19 @@ def returned(structure: Structure, condition: BoundaryCondition, speed: Expr) ->
     if share != 0:
         total += share * _diffuse(structure, condition, speed)
     return total
+
+
+def suits_initial_data(structure: Structure, condition: BoundaryCondition, speed: Expr) -> bool:
+    """Whether a diffuse wall at first emits what is there already, so that it launches no front."""
+    model, initial = structure.model, structure.initial.get(condition.unknown)
+    if model.time is None or initial is None:
+        return False
+    face = model.bounds(condition.coordinate)[condition.side == "upper"]
+    corner = {condition.coordinate: exact(face), model.time.coordinate: exact(model.time.lower)}
+    emitted = put_in(_diffuse(structure, condition, speed), {condition.unknown: initial})
+    evaluate = structure.probe.evaluator(structure.probe.generic)
+    given, first = (evaluate(substitute(each, corner)) for each in (emitted, initial))
+    return relative_size(given - first, abs(given) + abs(first)) < NOTICEABLE_MISMATCH
 
 
 def _diffuse(structure: Structure, condition: BoundaryCondition, speed: Expr) -> Expr:

@@ -102,6 +102,13 @@ def test_light_passes_a_slab_as_doubling_finds():
     assert (found["transmitted"], found["backward"]) == pytest.approx((passed, 1 - passed), rel=1e-3)
 
 
+def test_a_lid_drags_the_gas_in_a_cavity_as_a_sweep_finds():
+    drag, flow_rate = ordinates.cavity(1, cells=24, angles=8, sweeps=30)
+    found = apnn.solve("cavity", steps=200).evaluate(x=0.5, y=0.5)
+    assert found["drag"] == pytest.approx(drag, rel=0.03)
+    assert found["flow_rate"] == pytest.approx(flow_rate, rel=0.1)
+
+
 def test_a_closed_steady_problem_needs_a_condition_unless_it_absorbs():
     with pytest.raises(SpecError, match="closed steady problem"):
         compile_spec(CLOSED)

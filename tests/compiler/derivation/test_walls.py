@@ -80,6 +80,12 @@ def test_a_gas_at_the_equilibrium_of_its_walls_stays_there(wall):
     assert found["T"] == pytest.approx(1.3, abs=1e-5)
 
 
+@pytest.mark.parametrize(("temperature", "fronts"), [("1 + t", 0), ("1 + x", 1), (1.5, 2)])
+def test_only_a_wall_that_contradicts_the_initial_data_launches_a_front(temperature, fronts):
+    spec = varied(gas(["v"], "maxwellian(2 + x, 0, 1)"), boundary={"x": {"diffuse": {"T": temperature}}})
+    assert len(compile_spec(spec).system.fronts) == fronts
+
+
 def test_a_gas_keeps_its_mass_as_the_walls_heat_it():
     spec = varied(
         gas(["v"], "maxwellian(1, 0, 1)"),
