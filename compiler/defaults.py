@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from apnn.compiler.analysis.resolution import discretize, has_walls
+from apnn.compiler.derivation.shocks import micro_share
 from apnn.compiler.derivation.system import System
 from apnn.compiler.graph import coordinates
 from apnn.compiler.model import Interval
@@ -90,12 +91,14 @@ def _training(system: System, network: Network, discretization: Discretization) 
         * len(discretization.indices())
         * discretization.random_nodes ** len(system.structure.model.random_variables)
     )
+    most_points = 128 if network.type == "mlp" and entries > 300 else 256
     return Training(
         optimizer="soap",
         learning_rate=1e-2,
         precision="float32",
-        points=int(np.clip(2 ** round(math.log2(STEP_ENTRIES / entries)), 64, 256)),
-        polish=0.08 if network.type == "mlp" else 0.35 if _has_many_inputs(system) else 0.8,
+        points=int(np.clip(2 ** round(math.log2(STEP_ENTRIES / entries)), 64, most_points)),
+        adaptive=any(micro_share(system.structure, each, system.fronts) < 1 for each in system.micro_macro.values()),
+        polish=0.0 if network.type == "mlp" else 0.35 if _has_many_inputs(system) else 0.8,
         polish_points=4096 if system.fronts else 1024,
         points_per_feature=5,
         steps=4000,

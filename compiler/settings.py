@@ -138,6 +138,7 @@ class Training:
     learning_rate: float
     precision: Literal["float32", "float64"]
     points: int
+    adaptive: bool
     polish: float
     polish_points: int
     points_per_feature: int

@@ -24,7 +24,7 @@ from apnn.compiler.settings import AxisBasis, Discretization
 
 # By the number of velocity coordinates that carry transport; more of them must make do with less each.
 MOMENT_TOLERANCE = {1: 1e-9, 2: 1e-5, 3: 2e-5}
-TAIL_TOLERANCE = {1: 1e-3, 2: 1e-2, 3: 3e-2}
+TAIL_TOLERANCE = {1: 1e-4, 2: 1e-2, 3: 3e-2}
 HIGHEST_DEGREE = {1: 96, 2: 24, 3: 14}
 UNIFORM_NODES = {1: 160, 2: 40, 3: 16}
 HALF_RANGE_NODES = {1: 48, 2: 20, 3: 12}
@@ -33,7 +33,7 @@ NOT_POLYNOMIAL = 1000
 UNEVEN_DEGREE = 16
 LOWEST_DEGREE = 6
 BOLTZMANN_DEGREE = {1: 10, 2: 8, 3: 8}  # its matrix couples all degrees, however strong the collisions
-FRONT_DEGREE = {1: 24, 2: 10, 3: 7}  # a young front asks for more, but the moments soon forget it
+FRONT_DEGREE = {1: 24, 2: 8, 3: 7}  # a young front asks for more, but the moments soon forget it
 FRONT_NODES = 72
 TRANSVERSE_DEGREE = 6
 SHOCK_HEATING = 1.25  # of the hottest data, in a gas of three velocity dimensions; more in one of fewer

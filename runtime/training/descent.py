@@ -35,7 +35,7 @@ def _stochastic(objective: Objective, schedule: Schedule, until: float) -> None:
     settings = objective.layout.settings.training
     optimizer = OPTIMIZERS[settings.optimizer](objective.ansatz.parameters())
     unit = None
-    stream = following_residual if objective.ansatz.layers.spreading else Objective.batches
+    stream = following_residual if settings.adaptive else Objective.batches
     for batch in stream(objective, settings.points):
         if schedule.progress >= until:
             return
