@@ -83,7 +83,7 @@ def run(stages: Sequence[Sequence[Task]], jobs: int) -> Iterator[list[Row]]:
             futures = {pool.submit(_timed, task, Path(scratch)): task.label() for task in tasks}
             for count, future in enumerate(as_completed(futures), start=1):
                 print(f"[{count}/{len(tasks)}] {futures[future]}", file=sys.stderr)
-                failure = future.exception()
+                failure = future.exception()  # of the worker itself, as when memory runs out
                 futures[future] |= future.result() if failure is None else {"failure": repr(failure)}
             rows += futures.values()
             yield rows
@@ -104,7 +104,11 @@ def save_reference(spec: str | Path, settings: Mapping[str, Any], tolerance: flo
 
 def _timed(task: Task, scratch: Path) -> Row:
     began = time.process_time()
-    return task.work(scratch, **task.arguments) | {"cpu_seconds": time.process_time() - began}
+    try:
+        numbers = task.work(scratch, **task.arguments)
+    except Exception as error:
+        numbers = {"failure": f"{type(error).__name__}: {error}"}
+    return numbers | {"cpu_seconds": time.process_time() - began}
 
 
 def _document(about: Row, rows: Sequence[Row]) -> bytes:
