@@ -18,7 +18,6 @@ definitions:
   T: integral((v - u)^2*f)/rho
   ahead: maxwellian(1, u1, 1)
   behind: maxwellian(rho2, u1/rho2, T2)
-  mass_flux: integral(v*f)
 
 equation: dt(f) + v*dx(f) = rho*(maxwellian(rho, u, T) - f)
 

@@ -19,6 +19,7 @@ from apnn.runtime.equations import CompiledEquations
 from apnn.runtime.network import jets
 from apnn.runtime.network.bodies import BODIES, Separable
 from apnn.runtime.network.encoding import Encoding
+from apnn.runtime.network.inferred import Inferred
 from apnn.runtime.network.jets import Index, Jet
 from apnn.runtime.network.layers import Layers
 from apnn.runtime.state import Coordinates, Key, State
@@ -78,13 +79,10 @@ class Head(nn.Module):
 
 
 class Ansatz(nn.Module):
-    inferred: Tensor  # the present values of the layout's guesses
-
     def __init__(self, layout: Layout, equations: CompiledEquations, modes: int, seed: int) -> None:
         super().__init__()
         self.layout = layout
-        guesses = torch.tensor([each.value for each in layout.guesses], dtype=torch.float64, device="cpu")
-        self.register_buffer("inferred", guesses, persistent=bool(layout.guesses))
+        self.inferred = Inferred(layout.guesses)
         self.layers = Layers(layout, equations)
         self.encoding = Encoding(layout, self.layers)
         self.adopt(equations)
@@ -132,8 +130,7 @@ class Ansatz(nn.Module):
     ) -> Points:
         """Evaluate what is fixed at the points `at`, in their precision, which `equations` must share."""
         indices = jets.closure(derivatives)
-        for index, guess in enumerate(self.layout.guesses):
-            at = {**at, guess.name: self.inferred[index].to(next(iter(at.values())), copy=True).view(1, 1, 1)}
+        at = {**at, **self.inferred.coordinates()}
         variables = {each.name: each for each in self.layout.variables}
 
         def start(at: Coordinates) -> dict[str, Tensor]:

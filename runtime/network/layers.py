@@ -14,6 +14,7 @@ from torch import Tensor
 
 from apnn.compiler.layout import Layout, Variable
 from apnn.runtime.equations import CompiledEquations
+from apnn.runtime.network.inferred import Inferred
 from apnn.runtime.state import Coordinates, State
 
 THIN_LAYER = 0.1  # an initial layer shorter than this share of the time span gets inputs and points of its own
@@ -43,9 +44,7 @@ class Layers:
         self.layout, self.equations = layout, equations
         self.time = layout.time
         # They serve where points carry no inferred values, so that sampling does not move with the fit.
-        self._guesses = {
-            each.name: torch.full((1, 1, 1), each.value, dtype=torch.float64, device="cpu") for each in layout.guesses
-        }
+        self._guesses = Inferred(layout.guesses).coordinates()
         self.span = math.inf if self.time is None else self.time.upper - self.time.lower
         ranges = {each.name: torch.tensor([each.lower, each.upper], dtype=torch.float64) for each in layout.inputs}
         times = torch.as_tensor(self.collision_time(ranges))

@@ -51,7 +51,7 @@ class Inference:
         assert layout.observations is not None
         self.objective, self.schedule, self.ansatz = objective, schedule, objective.ansatz
         self.generator = torch.Generator().manual_seed(seed)
-        self.names = [each.name for each in layout.guesses]
+        self.names = self.ansatz.inferred.names
         self.noise = layout.observations.noise
         self.fit: Fit | None = None
         self._log = torch.tensor([each.log for each in layout.guesses], device="cpu")
@@ -65,7 +65,7 @@ class Inference:
 
     @property
     def values(self) -> Tensor:
-        return self.ansatz.inferred.to("cpu", torch.float64, copy=True)
+        return self.ansatz.inferred.values.clone()
 
     @property
     def settled(self) -> bool:
@@ -95,7 +95,7 @@ class Inference:
         """`settle`, but leave the heads as they are, since descent cannot go on from solved ones."""
         before = self._weights()
         self.settle(until)
-        self.ansatz.load_state_dict(before | {"inferred": self.values})
+        self.ansatz.load_state_dict(before | {"inferred.values": self.values})
 
     def step(self, solve: HeadSolve, position: int, points: int) -> Move | None:
         """One Gauss-Newton step from a committed `solve` on the batch named, unless the budget ends first."""
@@ -158,7 +158,9 @@ class Inference:
 
     @torch.no_grad()
     def _apply(self, move: Move) -> None:
-        self.ansatz.inferred.copy_(torch.where(self._log, self.values * move.step.exp(), self.values + move.step))
+        self.ansatz.inferred.values.copy_(
+            torch.where(self._log, self.values * move.step.exp(), self.values + move.step)
+        )
         for head, increment in zip(self.ansatz.heads, move.increments, strict=False):
             head.weight += increment
 
@@ -168,7 +170,7 @@ class Inference:
     @torch.no_grad()
     def _residuals(self, batch: Batch) -> Mapping[str, Tensor]:
         """The equations have the present parameters. The solution has those that the `batch` was made with."""
-        present = dict(zip(self.names, self.ansatz.inferred.view(-1, 1, 1, 1).clone(), strict=True))
+        present = {name: each.to(self.objective.device) for name, each in self.ansatz.inferred.coordinates().items()}
         sample = self.objective.sample(batch, lambda points: self.ansatz(replace(points, at={**points.at, **present})))
         return self.objective.equations.weighted_residuals(sample)
 
