@@ -70,4 +70,4 @@ class HeadSolve:
     @torch.no_grad()
     def commit(self) -> None:
         for head, increment in zip(self.ansatz.heads, self.increments(self.coordinates()), strict=True):
-            head.weight += increment
+            head.weight.add_(increment)

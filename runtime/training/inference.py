@@ -162,7 +162,7 @@ class Inference:
             torch.where(self._log, self.values * move.step.exp(), self.values + move.step)
         )
         for head, increment in zip(self.ansatz.heads, move.increments, strict=False):
-            head.weight += increment
+            head.weight.add_(increment)
 
     def _weights(self) -> dict[str, Tensor]:
         return {name: values.to("cpu", copy=True) for name, values in self.ansatz.state_dict().items()}
