@@ -57,8 +57,6 @@ class Polisher:
             points = self._points(ansatz.size, plenty)
             fitted, loss = self._solve(position, points, before)
             pace = (time.monotonic() - started) / self._work(ansatz.size, plenty)
-            if DEBUG:
-                DEBUG[0](f"F {ansatz.size} P {points} step {schedule.step} {before:.1e} {fitted:.1e} {loss:.1e}")
             overfitted = loss > OVERFITTED * fitted and self._points(ansatz.size, 2 * plenty) > points
             settled = self.inference is None or self.inference.settled
             if settled and (loss <= target or (added <= 0 and loss > WORTHWHILE * before and not overfitted)):
@@ -117,6 +115,3 @@ def _room(device: torch.device) -> float:
     if device.type != "cuda":
         return 1.0
     return max(0.5, min(8.0, torch.cuda.get_device_properties(device).total_memory / 6e9))
-
-
-DEBUG = []

@@ -1,0 +1,111 @@
+"""Shock tubes against independent truth: python benchmarks/shocks.py [CASE ...]. Each case prints one line."""
+
+import argparse
+import resource
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from euler import sod
+from scipy.stats import qmc
+
+import apnn
+
+CASES_FOLDER = Path(__file__).parent / "cases"
+VOLUME_POINTS = 1 << 19
+FACE_POINTS = 1 << 13
+
+
+def relative_errors(found, truth, order=2):
+    return {
+        name: np.linalg.norm(found[name] - truth[name], order) / np.linalg.norm(truth[name], order) for name in truth
+    }
+
+
+def euler_limit(solve):
+    """Sod's problem at Kn = 1e-5: relative L¹ errors against the Euler solution, and the shock's displacement."""
+    solution = solve("sod", set={"Kn": 1e-5})
+    t, x = 0.15, np.linspace(-0.5, 0.5, 4001)
+    found = solution.evaluate(t=t, x=x)
+    truth, speed = sod(x / t)
+    shock = x[found["u"] > truth["u"].max() / 2].max(initial=0)
+    return solution, relative_errors(found, truth, 1) | {"shock_offset": shock - speed * t}
+
+
+def balance(name, axes, solve):
+    """The change of mass and energy in the box, plus what left through its faces, relative to the initial amount."""
+    solution = solve(name)
+    densities = {"mass": "1", "energy": "norm(v)^2/2"}
+    measured = solution.with_outputs(
+        **{amount: f"integral({weight}*f)" for amount, weight in densities.items()},
+        **{f"{amount}_{x}": f"integral(v{x}*{weight}*f)" for amount, weight in densities.items() for x in axes},
+    )
+
+    def mean(at, outputs):
+        return {output: values.mean() for output, values in measured.evaluate(at, outputs=outputs).items()}
+
+    def points(count):
+        return dict(zip(axes, 2 * qmc.Sobol(len(axes), rng=0).random(count).T - 1, strict=True))
+
+    first, last = (mean({"t": t, **points(VOLUME_POINTS)}, list(densities)) for t in (0.0, 0.1))
+    lost = dict.fromkeys(densities, 0.0)
+    for x in axes:
+        face = points(FACE_POINTS)
+        times = 0.05 * (face[x] + 1)
+        for side in (-1, 1):
+            flux = mean({**face, "t": times, x: side}, [f"{amount}_{x}" for amount in densities])
+            for amount in densities:  # per unit volume: the time span over the box's length
+                lost[amount] += side * flux[f"{amount}_{x}"] * 0.1 / 2
+    return solution, {amount: abs(last[amount] - first[amount] + lost[amount]) / first[amount] for amount in densities}
+
+
+def oblique(solve):
+    """The 1D shock tube turned by 37° in a square, against its table, on three lines away from the walls."""
+    square = {"domain.space.x": [-0.5, 0.5], "domain.space.y": [-0.5, 0.5]}
+    solution = solve("bgk_riemann_2d", set=square | {"definitions.jump": "(1 + tanh(100*(0.8*x + 0.6*y)))/2"})
+    table = np.genfromtxt(CASES_FOLDER / "bgk_riemann.Kn=0.01.csv", delimiter=",", names=True)
+    table = np.tile(table[np.abs(table["x"]) <= 0.3], 3)
+    along, across = table["x"], np.repeat([-0.1, 0.0, 0.1], len(table) // 3)
+    found = solution.evaluate(t=0.1, x=0.8 * along - 0.6 * across, y=0.6 * along + 0.8 * across)
+    truth = {"rho": table["rho"], "ux": 0.8 * table["ux"], "uy": 0.6 * table["ux"], "T": table["T"]}
+    return solution, relative_errors(found, truth)
+
+
+def against_reference(name, settings, solve):
+    """Relative L² errors at the final time, against the classical solver."""
+    solution = solve(name, set=settings)
+    at = {"t": 0.1, "x": np.linspace(-0.5, 0.5, 401)}
+    truth = apnn.reference(name, set=settings, tolerance=1e-3).evaluate(at, outputs=["rho", "ux", "T"])
+    return solution, relative_errors(solution.evaluate(at), truth)
+
+
+HOT = {"initial.f": "maxwellian(1 - 0.5*jump, 0, 2 - 1.8*jump)"}
+FAST = {"initial.f": "maxwellian(1 - 0.875*jump, [3*sqrt(5/3), 0, 0], 1 - 0.2*jump)", "domain.space.x": [-0.5, 1]}
+CASES = {  # with the seconds that each gets
+    "sod": (300, euler_limit),
+    "2d": (300, partial(balance, "bgk_riemann_2d", "xy")),
+    "3d": (300, partial(balance, "bgk_riemann_3d", "xyz")),
+    "oblique": (300, oblique),
+    "hot": (120, partial(against_reference, "bgk_riemann", HOT)),
+    "fast": (120, partial(against_reference, "bgk_riemann", FAST)),
+    "transitional": (120, partial(against_reference, "bgk_riemann", {"Kn": 0.1})),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
+    parser.add_argument("--time", type=float, help="seconds for each, in place of the case's own")
+    parser.add_argument("--device", default="cpu")
+    options = parser.parse_args()
+    for name in options.cases:
+        seconds, run = CASES[name]
+        solution, figures = run(partial(apnn.solve, time=options.time or seconds, device=options.device))
+        memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        verdict = "trusted" if solution.record.trusted else "NOT trusted"
+        numbers = "  ".join(f"{key} {value:.1e}" for key, value in figures.items())
+        print(f"{name:13} {solution.record.seconds:4.0f} s  {memory:.1f} GB  {verdict}  {numbers}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
