@@ -55,6 +55,10 @@ class SpecError(InputError):
         self.diagnostics = tuple(diagnostics)
         super().__init__("\n\n".join(map(str, self.diagnostics)))
 
+    def __reduce__(self) -> tuple[type[SpecError], tuple[tuple[Diagnostic, ...]]]:
+        """So that the error survives the way out of a worker process."""
+        return type(self), (self.diagnostics,)
+
 
 def refusal(place: Place, cause: str, fix: str = "") -> SpecError:
     """The error for a single fault."""

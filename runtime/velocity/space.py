@@ -124,7 +124,8 @@ class VelocitySpace(Constants):
         if is_diagonal(gram):
             return Matrix(gram.diagonal().sqrt().diag())
         eigenvalues, vectors = torch.linalg.eigh(gram)
-        floor = 0.0 if gradient else WEAKEST_MODE * float(eigenvalues[-1])  # a constant has no gradient
+        modal = all(axis.modal for axis in self.discretization.axes.values())
+        floor = WEAKEST_MODE * float(eigenvalues[-1]) if modal and not gradient else 0.0  # a constant has no gradient
         return Matrix(vectors * eigenvalues.clamp(min=floor).sqrt())
 
     def scatter(self, values: Tensor, kernel: Tensor) -> Tensor:
