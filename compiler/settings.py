@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 HERMITE_SPARE_NODES = 5  # quadrature beyond the basis, so that products with low powers of v are exact
+FROM_DOMAIN = {"stated": False}  # marks a field that `domain` gives, and that is no override
 SET_SIZE_STEPS = {"latitude": 2, "azimuth": 4}  # the arcs that share the nodes of an angle
 
 
@@ -36,8 +37,8 @@ class AxisBasis:
     damping: float = 0.0
     range: tuple[float, float] = (-1.0, 1.0)
     relative: bool = False
-    values: tuple[tuple[float, ...], ...] = ()
-    weights: tuple[float, ...] = ()
+    values: tuple[tuple[float, ...], ...] = field(default=(), metadata=FROM_DOMAIN)
+    weights: tuple[float, ...] = field(default=(), metadata=FROM_DOMAIN)
 
     @property
     def joint(self) -> bool:

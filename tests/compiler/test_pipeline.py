@@ -27,7 +27,7 @@ JSON_TYPES = {int: "integer", float: "number", bool: "boolean", tuple: "array", 
 )
 def test_the_schema_states_the_fields_of_the_settings(name, record):
     stated, hints = specs.schema()["$defs"][name]["properties"], typing.get_type_hints(record)
-    assert set(stated) == {each.name for each in dataclasses.fields(record)}
+    assert set(stated) == {each.name for each in dataclasses.fields(record) if each.metadata.get("stated", True)}
     for key, schema in stated.items():
         assert schema["description"]
         if typing.get_origin(hints[key]) is typing.Literal:

@@ -31,7 +31,7 @@ def refusals(spec, settings):
             "neither",
         ),
         (KERNEL, ["boundary.x={diffuse: {T: 1}}"], "`diffuse` wall with the Boltzmann operator"),
-        (SLAB, ["domain.velocity.v={values: [-1, 1]}", LEFT + "dv(f)"], "on a discrete domain"),
+        ("transport_2d", ["equation=dt(f) + dot(v, grad(f)) = div_v(grad_v(f))"], "on a circle domain"),
         (SLAB, ["domain.space.x=[0, inf]", "boundary.x={lower: {inflow: 1}, upper: null}"], "infinite range of `x`"),
         (SLAB, [*FIELD, "boundary.x={f: periodic, phi: {dirichlet: 0}}"], "only some unknowns"),
         (SLAB, [LEFT + "(integral(rho, x) - f)/eps"], "integral over space"),
