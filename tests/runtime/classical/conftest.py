@@ -4,6 +4,7 @@ import torch
 from apnn.compiler.pipeline import compile_spec
 from apnn.runtime.classical import solve_reference
 from apnn.runtime.equations import bind
+from apnn.runtime.functionals import output_state
 
 
 class Solved:
@@ -21,7 +22,7 @@ class Solved:
     def state(self, nodes=None, **at):
         columns = torch.broadcast_tensors(*(torch.as_tensor(each, dtype=torch.float64) for each in at.values()))
         points = {name: column.reshape(-1, 1, 1) for name, column in zip(at, columns, strict=True)}
-        return self.solution.state(points | (nodes or {}), self.layout.output_derivatives)
+        return output_state(self.layout, self.equations, self.solution.state, points | (nodes or {}))
 
     def __call__(self, **at):
         """The outputs, or their statistics where the random variables are not given."""

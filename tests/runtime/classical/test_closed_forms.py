@@ -84,7 +84,7 @@ def test_an_absorbing_slab_has_the_exponential_integral(solved, slab):
     spec = slab(
         steady=True, equation="v*dx(f) = -2*f", boundary={"x": {"lower": {"inflow": 1}, "upper": {"inflow": 0}}}
     )
-    assert solved(spec)(x=X)["rho"] == pytest.approx(special.expn(2, 2 * X) / 2, abs=2e-5)
+    assert solved(spec, tolerance=1e-5)(x=X)["rho"] == pytest.approx(special.expn(2, 2 * X) / 2, abs=2e-5)
 
 
 def test_a_knudsen_layer_sets_the_boundary_value_of_the_diffusion_limit(solved, slab):
