@@ -75,7 +75,11 @@ def _axis_faults(system: System, v: Node, axis: AxisBasis) -> Iterator[tuple[str
     elif axis.basis != "hermite" and bounded and axis.range != (lower, upper):
         yield f"the range of the basis leaves out part of that of `{v.label}`", f"write [{lower:g}, {upper:g}]"
     given = structure.model.document.get("discretization", {}).get("axes", {}).get(v.label, {})
-    if not bounded and axis.basis != "hermite" and axis.range == AxisBasis.range and "range" not in given:
+    undecayed = v not in structure.model.velocity.components and structure.spreads[v].support is None
+    if not bounded and undecayed and "range" not in given:
+        fix = f"give `discretization.axes.{v.label}.range`, or a finite range under `domain`"
+        yield f"no data decay along `{v.label}`, so it is unclear where its range can be cut", fix
+    elif not bounded and axis.basis != "hermite" and axis.range == AxisBasis.range and "range" not in given:
         yield f"a `{axis.basis}` basis needs the range to which `{v.label}` is cut", "add, say, `range: [-8, 8]`"
     if axis.basis == "half_range" and axis.range[0] < 0 < axis.range[1] and axis.size % 2:
         yield f"{axis.size} nodes cannot be shared between the two signs of `{v.label}`", "give an even `size`"

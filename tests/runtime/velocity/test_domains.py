@@ -87,6 +87,13 @@ def test_the_temperatures_of_a_polyatomic_gas_relax_to_their_weighted_mean(delta
     assert solution.evaluate(t=0, v=0.5, I=2)["f"] == pytest.approx(start / math.gamma(delta / 2), rel=2e-3)
 
 
+def test_an_infinite_internal_range_is_cut_only_where_the_data_or_the_user_say():
+    spec = varied(relaxing({"v": [-1, 1]}, "1", rho="integral(f)"), domain={"internal": {"e": [0, "inf"]}})
+    with pytest.raises(SpecError, match="no data decay along `e`"):
+        compile_spec(spec)
+    assert compile_spec(spec, ["discretization.axes.e.range=[0, 5]"]).settings.discretization.axes["e"].range == (0, 5)
+
+
 def test_a_bounded_internal_coordinate_is_averaged_over():
     spec = varied(relaxing({"v": [-1, 1]}, "v + e^2"), domain={"internal": {"e": [0, 3]}})
     found = apnn.reference(spec).evaluate(t=1, v=0.5, e=1)
