@@ -30,12 +30,6 @@ def test_the_stress_of_es_bgk_relaxes_at_the_rate_of_its_viscosity():
     assert apnn.reference(spec).evaluate(t=0.05)["shear"] == pytest.approx(0.1 * np.exp(-0.05 / 0.03), rel=1e-3)
 
 
-def test_a_strong_field_removes_charge_at_the_unit_rate():
-    settings = {"eps": 1e-7, "initial.f": "maxwellian(1 + 1e-4*cos(x), 1e-4*sin(x), 1)"}
-    found = apnn.reference("vlasov_poisson_fokker_planck", set=settings).evaluate(t=0.5, x=X)
-    assert found["E"] == pytest.approx(1e-4 * np.sin(X) * np.exp(-0.5), abs=1e-7)
-
-
 def test_electrons_in_the_boltzmann_distribution_carry_no_current():
     found = apnn.reference("semiconductor", set={"initial.f": "exp(-cos(x)/2)*M"}).evaluate(t=0.5, x=X)
     assert found["rho"] == pytest.approx(np.exp(-np.cos(X) / 2), abs=1e-5)

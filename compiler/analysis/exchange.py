@@ -19,10 +19,12 @@ from apnn.compiler.analysis.probe import TOLERANCE, Probe, relative_size
 from apnn.compiler.analysis.scaling import Balance
 from apnn.compiler.calculus import put_in
 from apnn.compiler.graph import Expr, Node, Unknown, find
+from apnn.compiler.model import Model
 from apnn.compiler.moments import exact
 from apnn.compiler.normal_form import Normaliser
 
 Moment = tuple[Balance, Expr]  # an equation, and the polynomial that a kinetic one is integrated against
+LASTING_SHARE = 0.3  # of the time span, over which an error in a law builds up
 AT_EQUILIBRIUM = 1e-7
 
 
@@ -38,6 +40,13 @@ class Exchange:
     laws: tuple[Expr, ...] = ()
     rate: float = 0.0
     departure: float = 0.0
+
+    def emphasis(self, balance: Balance, model: Model) -> Expr:
+        """What turns an equation times ε into a rate, as the laws are. Without it they would drown the equilibrium."""
+        if not self.laws or balance not in self.balances or model.time is None:
+            return S.One
+        lasting = LASTING_SHARE * (model.time.upper - model.time.lower)
+        return 1 / (balance.stiffness + exact(float(f"{self.rate * lasting:.1g}")))
 
 
 def partners(balance: Balance, equations: Sequence[Balance]) -> list[Balance]:

@@ -93,7 +93,8 @@ class TermBuilder:
             system = self.decomposition.systems.get(unknown)
             share = 1.0 if system is None else micro_share(self.structure, system, fronts)
             if system is None:
-                residuals = {"residual": self.decomposition.rewrite(balance.stiffness * balance.residual)}
+                scaled = self.decomposition.rewrite(balance.stiffness * balance.residual)
+                residuals = {"residual": scaled * self.structure.exchange.emphasis(balance, self.model)}
             else:
                 residuals = system.equations() if self.loss.type == "apnn" else system.recombined(exact(share))
             for name, residual in residuals.items():
