@@ -5,7 +5,7 @@ from scipy.optimize import brentq
 
 
 def sod(speed, gamma=3.0, left=(1.0, 1.0), right=(0.125, 0.1)):
-    """Density, velocity and temperature at x/t = `speed`, and the shock's speed, from two (density, pressure) at rest."""
+    """The fields at x/t = `speed`, and the shock's speed, from two states (density, pressure) at rest."""
     (rho_l, p_l), (rho_r, p_r) = left, right
     sound = np.sqrt(gamma * p_l / rho_l)
     ratio = (gamma - 1) / (gamma + 1)

@@ -114,7 +114,7 @@ class CompiledData(dde.data.Data):
         fixed = isinstance(model.opt, torch.optim.LBFGS) or dde.optimizers.is_external_optimizer(model.opt_name)
         points = self._batch_size or (self._settings.polish_points if fixed else self._settings.points)
         if points != self._stream_points:
-            self._stream = self._objective.batches(points, first_step=model.train_state.step)
+            self._stream = self._objective.batches(points, position=model.train_state.step * points)
             self._stream_points, self.train_batch = points, None
         if self.train_batch is None or (self._stale and not fixed):
             self.train_batch = next(self._stream)

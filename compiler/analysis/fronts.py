@@ -196,7 +196,7 @@ def widened(expr: Expr, fronts: tuple[Front, ...]) -> Expr:
             return None
         if isinstance(condition, sympy.And):
             return sympy.Mul(*parts)
-        misses = sympy.Mul(*(1 - part for part in parts))
+        misses = sympy.Mul(*(S.One - part for part in parts))
         return misses if isinstance(condition, sympy.Not) else 1 - misses
 
     def widen(part: Expr) -> Expr:

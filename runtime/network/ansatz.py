@@ -176,7 +176,7 @@ class Ansatz(nn.Module):
         weights = self.constrain(head, weights)
         if chaos is not None and len(chaos) == 1:
             weights, chaos = chaos @ weights, None
-        outputs = (features @ weights.flatten(1)).unflatten(-1, weights.shape[1:])
+        outputs = torch.unflatten(features @ weights.flatten(1), -1, weights.shape[1:])
         return outputs if chaos is None else chaos @ outputs
 
     def state(self, points: Points, outputs: Sequence[Tensor]) -> State:

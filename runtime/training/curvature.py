@@ -6,6 +6,7 @@ residuals, sent backward, gives γₐ at every point, and the Gauss-Newton matri
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -83,7 +84,7 @@ class FrozenBody:
 
         def signs(like: Tensor) -> Tensor:
             bits = torch.randint(2, like.shape, generator=generator, dtype=torch.int8, device="cpu").to(like)
-            return (2 * bits - 1) / draws**0.5
+            return (2 * bits - 1) / math.sqrt(draws)
 
         return self._backward(lambda residuals: ([signs(each) for each in residuals] for _ in range(draws)))
 

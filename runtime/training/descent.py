@@ -54,7 +54,7 @@ def _stochastic(objective: Objective, schedule: Schedule, until: float) -> None:
                 f"Try --set training.learning_rate={settings.learning_rate / 4:g}"
             )
         optimizer.step()
-        schedule.step += 1
+        schedule.advance()
 
 
 def _in_rounds(objective: Objective, schedule: Schedule, until: float) -> None:

@@ -21,7 +21,8 @@ from apnn.runtime.training.conditions import ConditionSampler
 from apnn.runtime.training.sampling import Sampler
 
 CHUNK_ENTRIES = 1 << 22  # fixed functions are evaluated for many steps at once, up to about this many numbers
-CHUNK_POINTS = 1 << 14
+FIRST_CHUNK_POINTS = 1 << 13
+START_CHANNELS = 16  # about what the inputs and the start of the macroscopic fields take
 FRESH_POSITION = 1 << 22  # in the sequence of points
 MEASURE_ENTRIES = 1 << 21
 
@@ -102,23 +103,19 @@ class Objective:
         """`points` interior points, and those of the other regions, from `position` in their sequences."""
         return self._chunk(position, points, 1)
 
-    def batches(self, points: int, first_step: int = 0) -> Iterator[Batch]:
-        """Fresh points for every step."""
-        width = (
-            len(self.layout.regions[0].derivatives)
-            * self.random.size
-            * (self.equations.space.size if self.layout.departure else 8)
-        )
-        steps = max(1, min(CHUNK_POINTS // points, CHUNK_ENTRIES // (points * width)))
-        position, skipped = divmod(first_step, steps)
+    def batches(self, points: int, position: int = 0) -> Iterator[Batch]:
+        """Fresh points for every step. They are prepared in chunks, which grow as the training goes on."""
+        channels = self.equations.space.size if self.layout.departure else START_CHANNELS
+        longest = max(1, CHUNK_ENTRIES // (points * self.derivative_count * self.random.size * channels))
+        steps = min(longest, max(1, FIRST_CHUNK_POINTS // points))
         while True:
-            chunk = self._chunk(position * steps * points, points, steps)
-            for step in range(skipped, steps):
+            chunk = self._chunk(position, points, steps)
+            for step in range(steps):
                 yield {
                     name: self._slice(region, step, self._samplers[name].count(points))
                     for name, region in chunk.items()
                 }
-            position, skipped = position + 1, 0
+            position, steps = position + steps * points, min(longest, 2 * steps)
 
     @staticmethod
     def _slice(region: RegionBatch, step: int, count: int) -> RegionBatch:

@@ -21,7 +21,7 @@ GROWTH_FACTOR = 1.6
 EVEN_FEATURES = 400  # about this many cost as much as the residual itself
 OVERFITTED = 1.6  # more points are taken when the loss on other points is this many times that on the round's own
 SHORTEST_ROUND = 30  # evaluations of the loss that a round's set-up and its first iterations are worth
-WORTHWHILE = 0.8  # a round that cannot widen the network must lower the loss to this share, or it is the last
+WORTHWHILE = 0.8  # a round that does not lower the loss to this share is idle
 POSITION_STRIDE = 1 << 16
 VALIDATION_POSITION = 1 << 14
 # Numbers held at once, by the features and by the heads' outputs; together they keep a round under 3 GB.
@@ -40,12 +40,12 @@ class Polisher:
         self._room = _room(objective.device)
         self._most_points = max(64, int(self._room * OUTPUT_ENTRIES / objective.entries_per_point))
 
-    def run(self, target: float, seconds_per_point: float) -> None:
+    def run(self, target: float) -> None:
         """Go on until the loss is below `target`, stops falling, or the budget is spent."""
         ansatz, schedule = self.objective.ansatz, self.schedule
         # Seconds for a unit of `_work`, first judged from the steps of descent.
-        pace = SHORTEST_ROUND * seconds_per_point
-        loss, plenty = math.inf, 1
+        pace = SHORTEST_ROUND * min(schedule.quickest_step, 1.0) / self.settings.training.points
+        loss, plenty, idle = math.inf, 1, 0
         for position in range(POSITION_STRIDE, 1000 * POSITION_STRIDE, POSITION_STRIDE):
             if schedule.progress >= 1 or schedule.seconds_left < pace * self._work(ansatz.size, plenty) / 2:
                 return
@@ -59,7 +59,10 @@ class Polisher:
             pace = (time.monotonic() - started) / self._work(ansatz.size, plenty)
             overfitted = loss > OVERFITTED * fitted and self._points(ansatz.size, 2 * plenty) > points
             settled = self.inference is None or self.inference.settled
-            if settled and (loss <= target or (added <= 0 and loss > WORTHWHILE * before and not overfitted)):
+            idle = idle + 1 if loss > WORTHWHILE * before and not overfitted else 0
+            # Time that the user has given is spent on widening, however little each round gains.
+            patience = 1 if added <= 0 else 2 if schedule.budget.deadline is None else math.inf
+            if settled and (loss <= target or idle >= patience):
                 return
             if overfitted and schedule.seconds_left > pace * self._work(ansatz.size, 2 * plenty):
                 plenty *= 2
@@ -90,8 +93,8 @@ class Polisher:
         )
 
     def _work(self, features: int, plenty: int) -> float:
-        """The cost of a round: so much a point for the residual, and more for the features, in the end quadratically."""
-        return self._points(features, plenty) * (1 + features * self._gates / EVEN_FEATURES) ** 1.5
+        """The cost of a round: so much a point for the residual, and a share that grows with the features."""
+        return self._points(features, plenty) * math.pow(1 + features * self._gates / EVEN_FEATURES, 1.5)
 
     def _affordable(self, work: float, plenty: int) -> int:
         """The number of features for the next round, within the settings, the memory and the `work` left."""

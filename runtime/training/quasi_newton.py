@@ -50,7 +50,7 @@ def minimise(
         lowest.append(min([*lowest[-1:], value]))
         if schedule.due and value == lowest[-1]:
             schedule.report(phase, terms)
-        schedule.step += 1
+        schedule.advance()
         stalled = len(lowest) > STALL_STEPS and lowest[-1] > STALL * lowest[-1 - STALL_STEPS]
         if stalled or schedule.progress >= until or not 0 < value < math.inf:
             raise _Finished

@@ -42,14 +42,24 @@ class Schedule:
     step: int = 0
     history: list[Report] = field(default_factory=list)
     started: float = field(default_factory=time.monotonic)
+    quickest_step: float = math.inf  # seconds; the first steps also pay for imports and for waking the device
+    _warm: float = field(default_factory=time.monotonic)  # the shares of the time count from here
+    _last: float = field(default_factory=time.monotonic)
+
+    def advance(self) -> None:
+        now = time.monotonic()
+        if self.step == 0:
+            self._warm = now
+        self.step += 1
+        self.quickest_step, self._last = min(self.quickest_step, now - self._last), now
 
     @property
     def progress(self) -> float:
         shares = [0.0]
         if self.budget.steps is not None:
             shares.append(self.step / self.budget.steps)
-        if self.budget.deadline is not None:
-            shares.append((time.monotonic() - self.started) / max(self.budget.deadline - self.started, 1e-9))
+        if self.budget.deadline is not None and self.step:
+            shares.append(1 - self.seconds_left / max(self.budget.deadline - self._warm, 1e-9))
         return max(shares)
 
     @property

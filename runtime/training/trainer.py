@@ -68,10 +68,9 @@ def train(
         untrained = inference.untrained()
     elif untrained.loss > objective.negligible_loss:
         descend(objective.to(device, getattr(torch, settings.precision)), schedule, 1 - settings.polish)
-        seconds_per_point = (time.monotonic() - schedule.started) / max(schedule.step, 1) / settings.points
         objective.to(device, torch.float64)
         if settings.polish:
-            Polisher(objective, schedule, seed).run(tolerance**2 * untrained.loss, seconds_per_point)
+            Polisher(objective, schedule, seed).run(tolerance**2 * untrained.loss)
     final = measure(objective)
     schedule.report("final", final.terms)
     weights = {name: values.cpu() for name, values in objective.ansatz.state_dict().items()}
@@ -87,9 +86,7 @@ def _train_and_fit(objective: Objective, schedule: Schedule, inference: Inferenc
     settings, device = objective.layout.settings.training, objective.device
     half = min(1 - settings.polish, 2 * FIT_SHARE) / 2
     for fit in (inference.explore, inference.settle):
-        started, first = time.monotonic(), schedule.step
         descend(objective.to(device, getattr(torch, settings.precision)), schedule, min(schedule.progress + half, 1))
-        seconds_per_point = (time.monotonic() - started) / max(schedule.step - first, 1) / settings.points
         objective.to(device, torch.float64)
         fit(min(schedule.progress + FIT_SHARE, 1))
-    Polisher(objective, schedule, seed, inference).run(target, seconds_per_point)
+    Polisher(objective, schedule, seed, inference).run(target)

@@ -30,7 +30,7 @@ class Whitening:
     def __init__(self, features: Sequence[Tensor], root_weights: Sequence[Tensor], responses: Sequence[Tensor]) -> None:
         # The coefficients of the residual are averaged over each site, and over the chaos modes but for their sizes.
         sizes = total(each.square().sum(dim=(0, 1, 3)) for each in responses)
-        self._mode_sizes = (sizes / sizes.max()).sqrt()[:, None]
+        self._mode_sizes: Tensor = (sizes / sizes.max()).sqrt()[:, None]
         responses = [
             (each / (self._mode_sizes * len(sizes) ** 0.5 * weights.norm())).flatten(1, 2)
             for each, weights in zip(responses, root_weights, strict=True)
@@ -54,11 +54,11 @@ class Whitening:
         identity = torch.eye(blocks.shape[-1], dtype=blocks.dtype, device=blocks.device)
         blocks += DAMPING * blocks.diagonal(dim1=1, dim2=2).mean(dim=1)[:, None, None] * identity
         roots = torch.linalg.cholesky(blocks)
-        self.inverse_roots = torch.linalg.solve_triangular(roots, identity, upper=False).contiguous()
+        self.inverse_roots: Tensor = torch.linalg.solve_triangular(roots, identity, upper=False).contiguous()
 
     def _grouped(self, values: Tensor) -> Tensor:
         padded = torch.nn.functional.pad(values, (0, -values.shape[-1] % self._members))
-        return padded.unflatten(-1, (-1, self._members))
+        return torch.unflatten(padded, -1, (-1, self._members))
 
     def origin(self) -> Tensor:
         """Coordinates that stand for no change."""

@@ -147,5 +147,6 @@ def test_inflow_counts_incoming_velocities_by_their_flux(f, lower, upper):
         for region in compiled.layout.regions
     }
     terms = equations.loss_terms(sample)
-    assert terms["boundary_x_lower"].item() == pytest.approx(lower, abs=1e-12)
-    assert terms["boundary_x_upper"].item() == pytest.approx(upper, abs=1e-12)
+    weights = {term.name: term.multiplier for group in compiled.system.groups for term in group.terms}
+    for name, expected in (("boundary_x_lower", lower), ("boundary_x_upper", upper)):
+        assert terms[name].item() / weights[name] == pytest.approx(expected, abs=1e-12)

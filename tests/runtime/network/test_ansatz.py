@@ -86,7 +86,7 @@ def test_variables_and_their_slopes_are_periodic(name, network):
 
 @network_types
 def test_density_and_temperature_stay_positive(network):
-    _, trained, ranges = network_of(BGK, network, spread=0.7)
+    _, trained, ranges = network_of(BGK, network, spread=1.0)
     state = trained.state(points(200, **ranges), [()])
     for name in ("rho", "T"):
         assert 0 < state(name).min() < 0.4
