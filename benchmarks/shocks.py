@@ -22,6 +22,10 @@ def relative_errors(found, truth, order=2):
     }
 
 
+def tube_table():
+    return np.genfromtxt(CASES_FOLDER / "bgk_riemann.Kn=0.01.csv", delimiter=",", names=True)
+
+
 def euler_limit(solve):
     """Sod's problem at Kn = 1e-5: relative L¹ errors against the Euler solution, and the shock's displacement."""
     solution = solve("sod", set={"Kn": 1e-5})
@@ -63,7 +67,7 @@ def oblique(solve):
     """The 1D shock tube turned by 37° in a square, against its table, on three lines away from the walls."""
     square = {"domain.space.x": [-0.5, 0.5], "domain.space.y": [-0.5, 0.5]}
     solution = solve("bgk_riemann_2d", set=square | {"definitions.jump": "(1 + tanh(100*(0.8*x + 0.6*y)))/2"})
-    table = np.genfromtxt(CASES_FOLDER / "bgk_riemann.Kn=0.01.csv", delimiter=",", names=True)
+    table = tube_table()
     table = np.tile(table[np.abs(table["x"]) <= 0.3], 3)
     along, across = table["x"], np.repeat([-0.1, 0.0, 0.1], len(table) // 3)
     found = solution.evaluate(t=0.1, x=0.8 * along - 0.6 * across, y=0.6 * along + 0.8 * across)
@@ -71,24 +75,35 @@ def oblique(solve):
     return solution, relative_errors(found, truth)
 
 
-def against_reference(name, settings, solve):
-    """Relative L² errors at the final time, against the classical solver."""
-    solution = solve(name, set=settings)
-    at = {"t": 0.1, "x": np.linspace(-0.5, 0.5, 401)}
-    truth = apnn.reference(name, set=settings, tolerance=1e-3).evaluate(at, outputs=["rho", "ux", "T"])
-    return solution, relative_errors(solution.evaluate(at), truth)
+def against_reference(settings, solve):
+    """Relative L² errors at the final time, against the classical solver, whose own estimate is `reference`."""
+    solution = solve("bgk_riemann", set=settings)
+    reference = apnn.reference(CASES_FOLDER / "bgk_riemann_periodic.yaml", set=settings, tolerance=1e-2)
+    at = {"t": 0.1, "x": np.linspace(-0.45, 0.45, 361)}
+    errors = relative_errors(solution.evaluate(at), reference.evaluate(at, outputs=["rho", "ux", "T"]))
+    return solution, errors | {"reference": max(reference.record.checks.values())}
 
 
-HOT = {"initial.f": "maxwellian(1 - 0.5*jump, 0, 2 - 1.8*jump)"}
-FAST = {"initial.f": "maxwellian(1 - 0.875*jump, [3*sqrt(5/3), 0, 0], 1 - 0.2*jump)", "domain.space.x": [-0.5, 1]}
+def mach_three(solve):
+    """The shock tube in a stream at Mach 3, against its table carried along."""
+    stream = 3 * (5 / 3) ** 0.5
+    initial = f"maxwellian(1 - 0.875*jump, [{stream}, 0, 0], 1 - 0.2*jump)"
+    solution = solve("bgk_riemann", set={"initial.f": initial, "domain.space.x": [-0.5, 1]})
+    table = tube_table()
+    found = solution.evaluate(t=0.1, x=table["x"] + 0.1 * stream)
+    found["ux"] -= stream
+    return solution, relative_errors(found, {name: table[name] for name in ("rho", "ux", "T")})
+
+
+HOT = {"initial.f": "maxwellian(1 - 0.5*jump, 0, 2 - 1.8*jump)"}  # a temperature ratio of 10
 CASES = {  # with the seconds that each gets
     "sod": (300, euler_limit),
     "2d": (300, partial(balance, "bgk_riemann_2d", "xy")),
     "3d": (300, partial(balance, "bgk_riemann_3d", "xyz")),
     "oblique": (300, oblique),
-    "hot": (120, partial(against_reference, "bgk_riemann", HOT)),
-    "fast": (120, partial(against_reference, "bgk_riemann", FAST)),
-    "transitional": (120, partial(against_reference, "bgk_riemann", {"Kn": 0.1})),
+    "hot": (60, partial(against_reference, HOT)),
+    "fast": (60, mach_three),
+    "transitional": (60, partial(against_reference, {"Kn": 0.1})),
 }
 
 

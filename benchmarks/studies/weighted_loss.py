@@ -22,7 +22,7 @@ CASES = Path(__file__).parents[1] / "cases"
 KNUDSEN = (1.0, 0.1, 0.01)
 LOSSES = ("l2", "weighted_l2", "relative", "apnn")
 STEPS = {"bgk_riemann": 400, "bgk_wave": 500}
-WEIGHTS = ((0.0, 0.0), *product((0.01, 0.1, 1.0), (2.0, 3.0, 4.0, 6.0, 8.0)))  # (α, β); the first is the plain loss
+WEIGHTS = ((0.0, 0.0), *product((0.01, 0.1, 1.0), (2.0, 4.0, 6.0)))  # (α, β); the first is the plain loss
 SEEDS = (0, 1, 2)
 QUICK_CASES = (("bgk_riemann", 0.01), ("bgk_wave", 0.5))  # one with a table, and one without
 BUMP_MASSES = (1e-1, 3e-2, 1e-2, 3e-3, 1e-3)
@@ -32,6 +32,7 @@ HEAD_SHARE = 0.4
 SMALL = {"network.most_features": 96, "training.points": 128, "training.polish_points": 512}
 # The relative loss is evaluated at every velocity node. Two transverse functions keep the moments' equations exact.
 NARROW = {"bgk_riemann": {"discretization.axes.vy.size": 3, "discretization.axes.vz.size": 3}}
+TWINS = {"bgk_riemann": str(CASES / "bgk_riemann_periodic.yaml")}  # for the classical solver
 
 
 def _table(spec: str, knudsen: float) -> Path:
@@ -40,7 +41,7 @@ def _table(spec: str, knudsen: float) -> Path:
 
 def reference(scratch: Path, spec: str, knudsen: float) -> Row:
     return harness.save_reference(
-        spec, NARROW.get(spec, {}) | {"Kn": knudsen}, TOLERANCE, scratch / _table(spec, knudsen).stem
+        TWINS.get(spec, spec), NARROW.get(spec, {}) | {"Kn": knudsen}, TOLERANCE, scratch / _table(spec, knudsen).stem
     )
 
 
@@ -87,9 +88,8 @@ def plan(quick: bool) -> list[list[Task]]:
         Task(with_weight, dict(zip(names, (each, *weight, solved, seed), strict=True), steps=steps["bgk_wave"]))
         for each, weight, solved, seed in product(knudsen, weights, (False, True), seeds)
     ]
-    # A classical solution of a shock takes minutes, so all that can do without one is saved first.
     tabulated = [case for case in cases if case not in untabulated]
-    return [comparisons(tabulated) + bumps + search, references, comparisons(untabulated)]
+    return [references + comparisons(tabulated) + bumps + search, comparisons(untabulated)]
 
 
 if __name__ == "__main__":
