@@ -1,4 +1,4 @@
-"""Shock tubes against independent truth: python benchmarks/shocks.py [CASE ...]. Each case prints one line."""
+"""Shock tubes against independent truth: python benchmarks/shocks.py [CASE ...]. A line for each."""
 
 import argparse
 import resource
@@ -36,30 +36,34 @@ def euler_limit(solve):
     return solution, relative_errors(found, truth, 1) | {"shock_offset": shock - speed * t}
 
 
-def balance(name, axes, solve):
+def balance(name, axes, solve, settings=None, half=1.0, duration=0.1):
     """The change of mass and energy in the box, plus what left through its faces, relative to the initial amount."""
-    solution = solve(name)
+    solution = solve(name, set=settings or {})
     densities = {"mass": "1", "energy": "norm(v)^2/2"}
+
+    def speed(x):
+        return "v" if name == "sod" else f"v{x}"
+
     measured = solution.with_outputs(
         **{amount: f"integral({weight}*f)" for amount, weight in densities.items()},
-        **{f"{amount}_{x}": f"integral(v{x}*{weight}*f)" for amount, weight in densities.items() for x in axes},
+        **{f"{amount}_{x}": f"integral({speed(x)}*{weight}*f)" for amount, weight in densities.items() for x in axes},
     )
 
     def mean(at, outputs):
         return {output: values.mean() for output, values in measured.evaluate(at, outputs=outputs).items()}
 
     def points(count):
-        return dict(zip(axes, 2 * qmc.Sobol(len(axes), rng=0).random(count).T - 1, strict=True))
+        return dict(zip(axes, half * (2 * qmc.Sobol(len(axes), rng=0).random(count).T - 1), strict=True))
 
-    first, last = (mean({"t": t, **points(VOLUME_POINTS)}, list(densities)) for t in (0.0, 0.1))
+    first, last = (mean({"t": t, **points(VOLUME_POINTS)}, list(densities)) for t in (0.0, duration))
     lost = dict.fromkeys(densities, 0.0)
     for x in axes:
         face = points(FACE_POINTS)
-        times = 0.05 * (face[x] + 1)
+        times = duration * (face[x] / half + 1) / 2
         for side in (-1, 1):
-            flux = mean({**face, "t": times, x: side}, [f"{amount}_{x}" for amount in densities])
+            flux = mean({**face, "t": times, x: side * half}, [f"{amount}_{x}" for amount in densities])
             for amount in densities:  # per unit volume: the time span over the box's length
-                lost[amount] += side * flux[f"{amount}_{x}"] * 0.1 / 2
+                lost[amount] += side * flux[f"{amount}_{x}"] * duration / (2 * half)
     return solution, {amount: abs(last[amount] - first[amount] + lost[amount]) / first[amount] for amount in densities}
 
 
@@ -84,11 +88,18 @@ def against_reference(settings, solve):
     return solution, errors | {"reference": max(reference.record.checks.values())}
 
 
+def smooth_square(solve):
+    """The smooth wave in two dimensions, against the classical solver."""
+    solution = solve("bgk_square")
+    comparison = apnn.compare(solution, apnn.reference("bgk_square", tolerance=1e-4))
+    return solution, {name: norms["L2"] for name, norms in comparison.relative.items()}
+
+
 def mach_three(solve):
-    """The shock tube in a stream at Mach 3, against its table carried along."""
+    """The shock tube in a stream at Mach 3, with the default weight, against its table carried along."""
     stream = 3 * (5 / 3) ** 0.5
     initial = f"maxwellian(1 - 0.875*jump, [{stream}, 0, 0], 1 - 0.2*jump)"
-    solution = solve("bgk_riemann", set={"initial.f": initial, "domain.space.x": [-0.5, 1]})
+    solution = solve("bgk_riemann", set={"initial.f": initial, "domain.space.x": [-0.5, 1], "loss.weight": None})
     table = tube_table()
     found = solution.evaluate(t=0.1, x=table["x"] + 0.1 * stream)
     found["ux"] -= stream
@@ -103,7 +114,12 @@ CASES = {  # with the seconds that each gets
     "oblique": (300, oblique),
     "hot": (60, partial(against_reference, HOT)),
     "fast": (60, mach_three),
-    "transitional": (60, partial(against_reference, {"Kn": 0.1})),
+    "tube.Kn=0.1": (60, partial(balance, "bgk_riemann", "x", settings={"Kn": 0.1}, half=0.5)),
+    **{
+        f"sod.Kn={knudsen}": (60, partial(balance, "sod", "x", settings={"Kn": knudsen}, half=0.5, duration=0.15))
+        for knudsen in (1, 0.1, 0.01)
+    },
+    "square": (60, smooth_square),
 }
 
 

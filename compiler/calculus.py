@@ -115,11 +115,6 @@ def _differentiate_gaussian(op: Gaussian, along: Node) -> Expr:
     return total
 
 
-def base_of(unknown: Unknown) -> Node:
-    """The node of an unknown without its derivatives."""
-    return node(replace(unknown, derivatives=()))
-
-
 def put_in(expr: Expr, functions: Mapping[Node, Expr]) -> Expr:
     """`expr` with unknown functions replaced by expressions, in their derivatives too."""
     by_label = {unknown.label: value for unknown, value in functions.items()}

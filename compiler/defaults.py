@@ -87,16 +87,14 @@ def _training(system: System, network: Network, discretization: Discretization) 
     derivatives = 2 + len(system.structure.model.space)
     derivatives *= derivatives // 2 + 1 if system.loss.norm == "H1" else 1
     entries = (
-        derivatives
-        * len(discretization.indices())
-        * discretization.random_nodes ** len(system.structure.model.random_variables)
+        derivatives * discretization.size * discretization.random_nodes ** len(system.structure.model.random_variables)
     )
     most_points = 128 if network.type == "mlp" and entries > 300 else 256
     return Training(
         optimizer="soap",
         learning_rate=1e-2,
         precision="float32",
-        points=int(np.clip(2 ** round(math.log2(STEP_ENTRIES / entries)), 64, most_points)),
+        points=int(np.clip(2 ** round(math.log2(max(1, STEP_ENTRIES // entries))), 64, most_points)),
         adaptive=any(micro_share(system.structure, each, system.fronts) < 1 for each in system.micro_macro.values()),
         polish=0.0 if network.type == "mlp" else 0.35 if _has_many_inputs(system) else 0.8,
         polish_points=4096 if system.fronts else 1024,

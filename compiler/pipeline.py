@@ -88,13 +88,9 @@ class Compiled:
         if loss.weight is not None and self.model.loss.weight is None:
             settled["weight"] = plain(loss.weight)
         document["loss"] = {**document.get("loss", {}), **settled}
-        if self.model.uncertainty is not None and self.model.uncertainty.method != "sampling":
-            modes = self.settings.discretization.random_modes
-            document["uncertainty"] = {
-                **document["uncertainty"],
-                "method": self.model.uncertainty.method,
-                "modes": modes,
-            }
+        if (uncertainty := self.model.uncertainty) is not None:
+            modes = {} if uncertainty.method == "sampling" else {"modes": self.settings.discretization.random_modes}
+            document["uncertainty"] = {**document["uncertainty"], "method": uncertainty.method, **modes}
         return document
 
 

@@ -6,6 +6,7 @@ Plain data: a run folder pins these in its spec, and the runtime reads nothing e
 from __future__ import annotations
 
 import math
+from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -73,6 +74,19 @@ class Discretization:
     random_modes: int = 1
     random_nodes: int = 1
 
+    @property
+    def size(self) -> int:
+        """The number of kept functions, without listing them."""
+        by_degree = Counter({0: 1})
+        for name, axis in self.axes.items():
+            count = 1 if name in self.isotropic[1:] else axis.size
+            own = Counter(range(0, count, 2 if name in self.even else 1)) if axis.modal else Counter({0: count})
+            grown: Counter[int] = Counter()
+            for degree, functions in by_degree.items():
+                grown.update({degree + step: functions * n for step, n in own.items() if degree + step <= self.degree})
+            by_degree = grown
+        return by_degree.total()
+
     def indices(self) -> list[tuple[int, ...]]:
         """The kept functions, by their index along each axis. An isotropic pair counts in its first entry."""
         kept: list[tuple[tuple[int, ...], int]] = [((), 0)]
@@ -97,11 +111,13 @@ class Discretization:
 
 @dataclass(frozen=True)
 class FrontShape:
-    """A step of the data, whose argument has this `slope`. It starts `width` wide, and spreads at `speed`."""
+    """A step of the data, whose argument has this `slope`. It starts `width` wide and spreads at `speed`, while
+    the flow carries it along at `drift`."""
 
     slope: float
     width: float
     speed: float
+    drift: float = 0.0
 
 
 @dataclass(frozen=True)

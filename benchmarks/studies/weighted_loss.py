@@ -6,7 +6,7 @@ and searches the weights 1 + alpha |v|^beta for the one with the smallest errors
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -24,72 +24,55 @@ LOSSES = ("l2", "weighted_l2", "relative", "apnn")
 STEPS = {"bgk_riemann": 400, "bgk_wave": 500}
 WEIGHTS = ((0.0, 0.0), *product((0.01, 0.1, 1.0), (2.0, 4.0, 6.0)))  # (α, β); the first is the plain loss
 SEEDS = (0, 1, 2)
-QUICK_CASES = (("bgk_riemann", 0.01), ("bgk_wave", 0.5))  # one with a table, and one without
+QUICK_CASES = (("bgk_riemann", 0.01), ("bgk_wave", 0.1))
 BUMP_MASSES = (1e-1, 3e-2, 1e-2, 3e-3, 1e-3)
 BUMP_WEIGHTS = {"alpha": 0.1, "betas": [1.0, 2.0, 4.0]}
-TOLERANCE = 1e-2
 HEAD_SHARE = 0.4
 SMALL = {"network.most_features": 96, "training.points": 128, "training.polish_points": 512}
 # The relative loss is evaluated at every velocity node. Two transverse functions keep the moments' equations exact.
 NARROW = {"bgk_riemann": {"discretization.axes.vy.size": 3, "discretization.axes.vz.size": 3}}
-TWINS = {"bgk_riemann": str(CASES / "bgk_riemann_periodic.yaml")}  # for the classical solver
 
 
 def _table(spec: str, knudsen: float) -> Path:
     return CASES / f"{spec}.Kn={knudsen:g}.csv"
 
 
-def reference(scratch: Path, spec: str, knudsen: float) -> Row:
-    return harness.save_reference(
-        TWINS.get(spec, spec), NARROW.get(spec, {}) | {"Kn": knudsen}, TOLERANCE, scratch / _table(spec, knudsen).stem
-    )
-
-
-def _errors(
-    scratch: Path, spec: str, knudsen: float, loss: Mapping[str, Any], head_solve: bool, steps: int, seed: int
-) -> Row:
-    """Relative L² errors at the final time, against a table, or else against the reference at another's points."""
+def _errors(spec: str, knudsen: float, loss: Mapping[str, Any], head_solve: bool, steps: int, seed: int) -> Row:
+    """Relative L² errors at the final time."""
     settings = SMALL | NARROW.get(spec, {}) | {"Kn": knudsen, "training.polish": HEAD_SHARE * head_solve, **loss}
     solution, row = harness.train(spec, settings, steps, seed)
-    if (table := _table(spec, knudsen)).exists():
-        comparison = apnn.compare(solution, table)
-    else:
-        comparison = apnn.compare(solution, scratch / table.stem, at=_table(spec, KNUDSEN[0]))
+    comparison = apnn.compare(solution, _table(spec, knudsen))
     return row | {"errors": {name: norms["L2"] for name, norms in comparison.relative.items()}}
 
 
 def with_loss(scratch: Path, spec: str, knudsen: float, loss: str, head_solve: bool, steps: int) -> Row:
-    return _errors(scratch, spec, knudsen, {"loss.type": loss}, head_solve, steps, seed=0)
+    return _errors(spec, knudsen, {"loss.type": loss}, head_solve, steps, seed=0)
 
 
 def with_weight(
     scratch: Path, knudsen: float, alpha: float, beta: float, head_solve: bool, steps: int, seed: int
 ) -> Row:
-    return _errors(scratch, "bgk_wave", knudsen, loss_settings(alpha, beta), head_solve, steps, seed)
+    return _errors("bgk_wave", knudsen, loss_settings(alpha, beta), head_solve, steps, seed)
 
 
 def plan(quick: bool) -> list[list[Task]]:
     steps = dict.fromkeys(STEPS, 4) if quick else STEPS
     knudsen, masses, seeds = (KNUDSEN[1:2], BUMP_MASSES[:1], SEEDS[:1]) if quick else (KNUDSEN, BUMP_MASSES, SEEDS)
     losses, weights = (LOSSES[2:3], WEIGHTS[:2]) if quick else (LOSSES, WEIGHTS)
-    cases = QUICK_CASES if quick else tuple(product(steps, knudsen))
-    untabulated = [case for case in cases if not _table(*case).exists()]
-    references = [Task(reference, {"spec": spec, "knudsen": each}) for spec, each in untabulated]
+    # The shock tube has no table at Kn = 0.1, and the classical solver does not converge on it in a study's time.
+    cases = QUICK_CASES if quick else [case for case in product(steps, knudsen) if _table(*case).exists()]
     bumps = [Task(counter_example, {"place": at, "eps": eps, **BUMP_WEIGHTS}) for at, eps in product(PLACES, masses)]
 
-    def comparisons(own: Sequence[tuple[str, float]]) -> list[Task]:
-        return [
-            Task(with_loss, {"spec": spec, "knudsen": each, "loss": loss, "head_solve": solved, "steps": steps[spec]})
-            for (spec, each), loss, solved in product(own, losses, (False, True))
-        ]
-
+    comparisons = [
+        Task(with_loss, {"spec": spec, "knudsen": each, "loss": loss, "head_solve": solved, "steps": steps[spec]})
+        for (spec, each), loss, solved in product(cases, losses, (False, True))
+    ]
     names = ("knudsen", "alpha", "beta", "head_solve", "seed")
     search = [
         Task(with_weight, dict(zip(names, (each, *weight, solved, seed), strict=True), steps=steps["bgk_wave"]))
         for each, weight, solved, seed in product(knudsen, weights, (False, True), seeds)
     ]
-    tabulated = [case for case in cases if case not in untabulated]
-    return [references + comparisons(tabulated) + bumps + search, comparisons(untabulated)]
+    return [comparisons + bumps + search]
 
 
 if __name__ == "__main__":

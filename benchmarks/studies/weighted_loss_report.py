@@ -20,10 +20,6 @@ def error(row: Row) -> float:
 
 
 def report(rows: Sequence[Row], out: Path) -> None:
-    for row in select(rows, task="reference"):
-        state = "converged" if row["trusted"] else "did NOT converge"
-        gap = max(row["differences"].values())
-        print(f"\nThe classical solution of {row['spec']} at Kn = {row['knudsen']:g} {state}, to {gap:.1e}.")
     for task, show, name in (
         ("counter_example", _counter_examples, "counter_examples"),
         ("with_loss", _losses, "losses"),

@@ -6,15 +6,16 @@ mismatch between inflow and initial data. A step in a coefficient stays where it
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import sympy
 from sympy import S
 
-from apnn.compiler.analysis.numeric import Evaluator
+from apnn.compiler.analysis.numeric import Array, Evaluator
 from apnn.compiler.analysis.probe import PROBE_POINTS, likely_range, relative_size, sample_points
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.calculus import differentiate, named
@@ -37,6 +38,7 @@ from apnn.compiler.settings import FrontShape
 
 THIN = 0.04  # of the domain's size; a wider step is just smooth data
 JUMP_WIDTH = 0.01  # a jump starts this wide, relative to the width that it spreads to
+PULSE_WIDTH = 0.1  # and at most this wide, relative to the region on its narrower side
 WALL_WIDTH = 0.002
 INTERFACE_WIDTH = 0.005  # of the domain's size
 LEVEL_POINTS = 4096
@@ -49,13 +51,15 @@ _INEQUALITIES = (sympy.Lt, sympy.Le, sympy.Gt, sympy.Ge)
 class Front:
     """The data change abruptly where `distance` changes sign. The change has spread over `spread` by now.
 
-    `levels` are the arguments of the steps that make it, each with its slope against `distance`, or with ±∞ for a jump.
+    `levels` maps the argument of each step that makes it to that argument, carried along and widened.
+    `jumps` says that the data are discontinuous there.
     """
 
     distance: Expr
     spread: Expr
     shape: FrontShape
-    levels: Mapping[Expr, float]
+    levels: Mapping[Expr, Expr]
+    jumps: bool
 
 
 def find_fronts(structure: Structure) -> tuple[Front, ...]:
@@ -74,8 +78,8 @@ def signal_speed(structure: Structure) -> float:
     return max(speeds)
 
 
-def _levels(expr: Expr) -> Iterator[tuple[Expr, bool]]:
-    """The argument of each step in `expr` that varies in space alone, and whether the step is a jump."""
+def steps(expr: Expr) -> list[tuple[Expr, bool]]:
+    """The argument of each step in `expr` that varies in space, and whether the step is a jump."""
     parts = [expr, *(operand for each in descendants(expr) for operand in operands(each.op))]
     found: list[tuple[Expr, bool]] = []
     for part in (each for whole in parts for each in sympy.preorder_traversal(whole)):
@@ -85,9 +89,11 @@ def _levels(expr: Expr) -> Iterator[tuple[Expr, bool]]:
             found.append((part.gts - part.lts, True))
         elif part.is_Pow and part.exp.is_negative and part.base.is_Add:  # the logistic function
             found += [(each.exp, False) for each in part.base.atoms(sympy.exp)]
-    for level, jump in dict.fromkeys(found):
-        if Axis.SPACE in axes(level) and not axes(level) & {Axis.TIME, *KINETIC} and not find(Unknown, level):
-            yield level, jump
+    return [each for each in dict.fromkeys(found) if Axis.SPACE in axes(each[0]) and not find(Unknown, each[0])]
+
+
+def _levels(expr: Expr) -> list[tuple[Expr, bool]]:
+    return [(level, jump) for level, jump in steps(expr) if not axes(level) & {Axis.TIME, *KINETIC}]
 
 
 class _Finder:
@@ -99,6 +105,7 @@ class _Finder:
         self.evaluate = Evaluator(sample_points(model, LEVEL_POINTS))
         self.pinned = [FrontShape(**each) for each in model.document.get("network", {}).get("fronts", ())]
         self.found: list[Front] = []
+        self.elapsed = S.Zero if model.time is None else model.time.coordinate - exact(model.time.lower)
         balance = next(each for each in structure.balances if each.unknown.kinetic)
         collision = structure.collisions.get(balance.unknown.symbol)
         self.epsilon = balance.epsilon if balance.middle != 0 else None
@@ -146,29 +153,53 @@ class _Finder:
         values = self.evaluate(fixed).ravel()
         if not on_face and not values.min() < 0 < values.max():
             return
-        gradient = sympy.sqrt(sympy.Add(*(differentiate(fixed, each.coordinate) ** 2 for each in self.model.space)))
-        slopes = np.broadcast_to(self.evaluate(gradient).ravel(), values.shape)
-        slope = float(f"{np.median(slopes[np.argsort(np.abs(values))[: PROBE_POINTS**2]]):.3g}")
+        nearest = np.argsort(np.abs(values))[: PROBE_POINTS**2]
+        parts = [self.evaluate(differentiate(fixed, each.coordinate)).ravel() for each in self.model.space]
+        gradients = np.stack([np.broadcast_to(part, values.shape)[nearest] for part in parts], axis=1)
+        lengths = np.linalg.norm(gradients, axis=1, keepdims=True)
+        slope = float(f"{np.median(lengths):.3g}")
         if not slope > 0 or (not jump and 1 / slope > THIN * self.size):
             return
-        for front in self.found:
-            known = self.evaluate(front.distance).ravel()
+        for index, front in enumerate(self.found):
+            known = self.evaluate(self._at_start(front.distance)).ravel()
             ratio = float(values @ known / (known @ known))
             if relative_size(values - ratio * known, values) < 1e-9 and bool(speed) == bool(front.shape.speed):
                 if not on_face:
-                    self.found[self.found.index(front)] = Front(
-                        front.distance,
-                        front.spread,
-                        front.shape,
-                        {**front.levels, level: ratio * math.inf if jump else ratio},
-                    )
+                    levels = {**front.levels, level: self._widened(level, float(f"{ratio:.3g}"), jump, front.shape)}
+                    self.found[index] = replace(front, levels=levels, jumps=front.jumps or jump)
                 return
-        shape = FrontShape(slope, float(f"{narrowest if jump else 1 / slope:.3g}"), float(f"{speed:.2g}"))
+        drift = 0.0
+        if not on_face:  # a narrow pulse has to keep its mass
+            narrowest = min(narrowest, PULSE_WIDTH * min(-values.min(), values.max()) / slope)
+        if speed and not on_face and self.epsilon is None:
+            drift, speed = self._motion(gradients / np.maximum(lengths, 1e-300))
+        width = narrowest if jump else 1 / slope
+        shape = FrontShape(slope, float(f"{width:.3g}"), float(f"{speed:.2g}"), float(f"{drift:.3g}"))
         shape = self.pinned[len(self.found)] if len(self.found) < len(self.pinned) else shape
-        elapsed = S.Zero if self.model.time is None else self.model.time.coordinate - exact(self.model.time.lower)
-        spread = exact(shape.width) + self._travelled(shape.speed, elapsed)
-        levels = {} if on_face else {level: math.inf if jump else shape.slope}
-        self.found.append(Front(fixed / exact(shape.slope), spread, shape, levels))
+        distance = fixed / exact(shape.slope) - exact(shape.drift) * self.elapsed
+        levels = {} if on_face else {level: self._widened(level, shape.slope, jump, shape)}
+        self.found.append(Front(distance, self._spread(shape), shape, levels, jump and not on_face))
+
+    def _at_start(self, expr: Expr) -> Expr:
+        time = self.model.time
+        return expr if time is None else substitute(expr, {time.coordinate: exact(time.lower)})
+
+    def _motion(self, normals: Array) -> tuple[float, float]:
+        """The middle of the flow speeds of the data across a front with these normals, and the speed away from it."""
+        flows = [self.structure.spreads[v].means or (0.0, 0.0) for v in self.model.velocity.components]
+        flows = [*flows, *[(0.0, 0.0)] * normals.shape[1]][: normals.shape[1]]
+        across = normals @ np.array(list(itertools.product(*flows))).T
+        fastest = max(abs(each) for flow in flows for each in flow)
+        thermal = self.speed - fastest if fastest < self.speed else self.speed
+        return float(across.max() + across.min()) / 2, thermal + float(np.ptp(across)) / 2
+
+    def _spread(self, shape: FrontShape) -> Expr:
+        return exact(shape.width) + self._travelled(shape.speed, self.elapsed)
+
+    def _widened(self, level: Expr, slope: float, jump: bool, shape: FrontShape) -> Expr:
+        """The argument of a step as time goes on, given its `slope` against the distance from its front."""
+        carried = level - exact(slope) * exact(shape.drift) * self.elapsed
+        return carried * (1 / abs(exact(slope)) if jump else exact(shape.width)) / named("spread", self._spread(shape))
 
 
 def widened(expr: Expr, fronts: tuple[Front, ...]) -> Expr:
@@ -176,42 +207,33 @@ def widened(expr: Expr, fronts: tuple[Front, ...]) -> Expr:
 
     At the initial time they are unchanged, but that a jump is as wide as its front.
     """
-    factors: dict[Expr, Expr] = {}
-    for front in (each for each in fronts if each.shape.speed):
-        spread = named("spread", front.spread)
-        for level, slope in front.levels.items():
-            factors[level] = (1 / exact(front.shape.slope) if math.isinf(slope) else exact(front.shape.width)) / spread
+    moved = {level: later for front in fronts if front.shape.speed for level, later in front.levels.items()}
 
-    def share(condition: Expr) -> Expr | None:
-        """How far a condition holds, between 0 and 1; None if it is no front's."""
-        if isinstance(condition, _INEQUALITIES):
-            level = condition.gts - condition.lts
-            return (1 + sympy.tanh(level * factors[level])) / 2 if level in factors else None
-        parts = (
-            [share(each) for each in condition.args]
-            if isinstance(condition, sympy.And | sympy.Or | sympy.Not)
-            else [None]
-        )
-        if any(part is None for part in parts):
-            return None
+    def share(condition: Expr) -> Expr:
+        """How far a condition holds, between 0 and 1."""
+        if isinstance(condition, _INEQUALITIES) and (level := condition.gts - condition.lts) in moved:
+            return (1 + sympy.tanh(moved[level])) / 2
         if isinstance(condition, sympy.And):
-            return sympy.Mul(*parts)
-        misses = sympy.Mul(*(S.One - part for part in parts))
-        return misses if isinstance(condition, sympy.Not) else 1 - misses
+            return sympy.Mul(*map(share, condition.args))
+        if isinstance(condition, sympy.Or | sympy.Not):
+            misses = sympy.Mul(*(1 - share(part) for part in condition.args))
+            return misses if isinstance(condition, sympy.Not) else 1 - misses
+        return sympy.Piecewise((1, condition), (0, True))
 
     def widen(part: Expr) -> Expr:
         if isinstance(part, Node):
             return map_operands(part, widen)
         if isinstance(part, sympy.Piecewise):
             (chosen, condition), *others = part.args
-            if others and (inside := share(condition)) is not None:
+            if others and any(each.gts - each.lts in moved for each in condition.atoms(*_INEQUALITIES)):
+                inside = share(condition)
                 return inside * widen(chosen) + (1 - inside) * widen(sympy.Piecewise(*others))
             return sympy.Piecewise(*((widen(value), each) for value, each in part.args))
-        if isinstance(part, (*_STEPS, *_JUMPS, sympy.exp)) and (level := part.args[0]) in factors:
+        if isinstance(part, (*_STEPS, *_JUMPS, sympy.exp)) and (level := part.args[0]) in moved:
             if isinstance(part, _JUMPS):
-                step = sympy.tanh(level * factors[level])
+                step = sympy.tanh(moved[level])
                 return step if isinstance(part, sympy.sign) else (1 + step) / 2
-            return part.func(level * factors[level])
+            return part.func(moved[level])
         return part.func(*map(widen, part.args)) if part.args else part
 
-    return widen(expr) if factors else expr
+    return widen(expr) if moved else expr

@@ -163,7 +163,8 @@ def _axis(structure: Structure, fronts: Sequence[Front], v: Node) -> AxisBasis:
         lowest, dimensions = BOLTZMANN_DEGREE[dimensions], max(dimensions, 2)
     tail = _tail_degree(spread, center, temperature, damping, TAIL_TOLERANCE[dimensions])
     moving = [front.shape.width for front in fronts if front.shape.speed]
-    if _is_passive(structure, v) and spread.support is None:
+    whole_line = math.isinf(lower) and math.isinf(upper)
+    if whole_line and _is_passive(structure, v) and spread.support is None:
         degree = TRANSVERSE_DEGREE - 2 * bool(moving)
         return AxisBasis("hermite", max(degree, spread.degree) + 1, center, temperature, damping)
     speed = math.sqrt(temperature / (1 + damping * temperature))
@@ -175,7 +176,7 @@ def _axis(structure: Structure, fronts: Sequence[Front], v: Node) -> AxisBasis:
         mixing, flight = min(mixing, FRONT_DEGREE[dimensions]), _free_flight(structure)
         if dimensions == 1:
             smooth, spacing = False, 1.5 * min(moving) / flight
-    if boltzmann or (damping and not walled) or (smooth and tail <= HIGHEST_DEGREE[dimensions] // 2):
+    if whole_line and (boltzmann or (damping and not walled) or (smooth and tail <= HIGHEST_DEGREE[dimensions] // 2)):
         degree = min(max(tail + spread.degree, mixing, lowest), HIGHEST_DEGREE[dimensions])
         return AxisBasis("hermite", degree + 1, center, temperature, damping)
     if damping * temperature > FLAT_ENVELOPE / 2:

@@ -101,7 +101,7 @@ def analyse(model: Model) -> Structure:
 
 
 def _is_periodic(model: Model, coordinate: Node) -> bool:
-    return all(each.kind == "periodic" for each in model.boundary if each.coordinate == coordinate)
+    return {each.kind for each in model.boundary if each.coordinate == coordinate} == {"periodic"}
 
 
 def _normalised(condition: BoundaryCondition, normalise: Normaliser) -> BoundaryCondition:

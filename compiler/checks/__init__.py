@@ -9,6 +9,7 @@ weights.py     the norm of the loss
 overrides.py   the `network` and `discretization` sections
 readings.py    observations, and the parameters that they are to determine
 coupling.py    stiff exchange between equations
+fronts.py      jumps, shocks, and velocity grids too coarse for the data
 sizes.py       what fits in memory
 """
 
@@ -16,7 +17,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from apnn.compiler.checks import closed, coupling, kernels, overrides, readings, sizes, support, values, walls, weights
+from apnn.compiler.checks import (
+    closed,
+    coupling,
+    fronts,
+    kernels,
+    overrides,
+    readings,
+    sizes,
+    support,
+    values,
+    walls,
+    weights,
+)
 from apnn.compiler.checks.statements import statements
 from apnn.compiler.derivation.system import System
 from apnn.compiler.errors import Diagnostic, SpecError
@@ -47,6 +60,7 @@ def check_system(system: System, settings: Settings) -> list[Diagnostic]:
             *kernels.theorem_note(system),
             *overrides.of_settings(system, settings),
             *walls.of_settings(system, settings),
+            *fronts.of_settings(system, settings),
             *sizes.of_settings(system, settings),
         ]
     )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Iterator
 
 from apnn.compiler.derivation.system import System
@@ -20,21 +19,6 @@ HEAD_WEIGHTS = 50_000_000  # features × chaos polynomials × velocity functions
 STEP_VALUES = 100_000_000  # points × random nodes × velocity functions
 
 
-def basis_size(discretization: Discretization) -> int:
-    """`len(discretization.indices())`, without the list."""
-    by_degree = Counter({0: 1})
-    for name, axis in discretization.axes.items():
-        count = 1 if name in discretization.isotropic[1:] else axis.size
-        own = Counter(range(0, count, 2 if name in discretization.even else 1)) if axis.modal else Counter({0: count})
-        grown: Counter[int] = Counter()
-        for degree, functions in by_degree.items():
-            grown.update(
-                {degree + step: functions * n for step, n in own.items() if degree + step <= discretization.degree}
-            )
-        by_degree = grown
-    return by_degree.total()
-
-
 def chaos_size(model: Model, discretization: Discretization) -> tuple[int, int]:
     """The number of chaos polynomials, and of Gauss nodes."""
     if model.uncertainty is None or model.uncertainty.method == "sampling":
@@ -46,7 +30,7 @@ def chaos_size(model: Model, discretization: Discretization) -> tuple[int, int]:
 
 def of_settings(system: System, settings: Settings) -> Iterator[Diagnostic]:
     model, discretization = system.structure.model, settings.discretization
-    functions, nodes = basis_size(discretization), discretization.nodes
+    functions, nodes = discretization.size, discretization.nodes
     polynomials, random_nodes = chaos_size(model, discretization)
     velocity_place = model.place("discretization") if "discretization" in model.document else model.place("domain")
     coarser = "lower `discretization.degree`, or the `size` of an axis under `discretization.axes`"

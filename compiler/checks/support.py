@@ -130,10 +130,6 @@ def of_statements(model: Model, stated: Sequence[Statement]) -> list[Diagnostic]
 
 
 def of_system(system: System) -> Iterator[Diagnostic]:
-    yield from _unlowerable(system)
-
-
-def _unlowerable(system: System) -> Iterator[Diagnostic]:
     """Only collision operators and kernels can fail to fold into matrices, so only they are tried."""
     model = system.structure.model
     lower = Lowering(model)

@@ -18,6 +18,7 @@ from apnn.compiler.graph import Expr
 from apnn.compiler.model import Model
 from apnn.compiler.normal_form import Normaliser
 
+LOPSIDED = 3.0
 RADII = (1e8, 1e12)
 BUMPS = "a pair of bumps far out in velocity can be small in this norm and still carry energy of order one"
 
@@ -46,6 +47,7 @@ def admissibility(system: System) -> Iterator[Diagnostic]:
         yield Diagnostic(model.place("loss", "type"), cause, "use `type: weighted_l2` or `type: apnn`", "warning")
     if system.loss.weight is None:
         return
+    yield from _lopsided(system, system.loss.weight)
     beta, least = growth(model, system.loss.weight), (dimensions + 4) / 2
     grows = "grows faster than any power of |v|" if beta == math.inf else f"grows as |v|^β with β = {beta:.3g}"
     needs = f"β > {least:g} in {dimensions} unbounded velocity dimension{'s' * (dimensions > 1)}"
@@ -56,6 +58,20 @@ def admissibility(system: System) -> Iterator[Diagnostic]:
     else:
         cause = f"the weight is not admissible: it {grows}, but ∫ (1 + |v|²)²/w² dv is finite only for {needs}; {BUMPS}"
         yield Diagnostic(place, cause, "use 1 + 0.1*norm(v)^4, or leave `weight` out", "warning")
+
+
+def _lopsided(system: System, weight: Expr) -> Iterator[Diagnostic]:
+    """A weight that is small away from the gas lets a residual hide there, with much momentum and energy."""
+    structure = system.structure
+    model = structure.model
+    flow = {v: structure.spreads[v].scale(model.bounds(v)).center for v in model.kinetic_coordinates}
+    at_flow, at_rest = (Evaluator({**sample_points(model, 4), **at})(weight) for at in (flow, dict.fromkeys(flow, 0.0)))
+    if (ratio := float((at_flow / at_rest).max())) > LOPSIDED:
+        cause = (
+            f"the weight is {ratio:.2g} times larger at the speed of the flow than at rest, which harms the moments"
+        )
+        fix = "leave `weight` out, since the default is centred on the flow"
+        yield Diagnostic(model.place("loss", "weight"), cause, fix, "warning")
 
 
 def growth(model: Model, weight: Expr) -> float:

@@ -129,11 +129,12 @@ def _settled_loss(structure: Structure, unsplit: bool) -> Loss:
 
 
 def default_weight(structure: Structure) -> Expr:
-    """1 + α|v|^β, with v in thermal speeds and the least even β above (d + 4)/2, which is 4 in every dimension."""
+    """1 + α|v − ū|^β, in thermal speeds about the flow of the data. β = 4 is admissible in up to three dimensions."""
     model = structure.model
     scales = {v: structure.spreads[v].scale(model.bounds(v)) for v in model.velocity.components}
     variance = exact(float(f"{max(scale.variance for scale in scales.values()):.1g}"))
-    return 1 + WEIGHT_FACTOR * (sympy.Add(*(v**2 for v in scales)) / variance) ** 2
+    peculiar = [v - exact(float(f"{scale.center:.2g}")) for v, scale in scales.items()]
+    return 1 + WEIGHT_FACTOR * (sympy.Add(*(each**2 for each in peculiar)) / variance) ** 2
 
 
 def _variables(

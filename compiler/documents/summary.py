@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import sympy
 
 from apnn.compiler.calculus import derivative_of
-from apnn.compiler.checks.sizes import basis_size, chaos_size
+from apnn.compiler.checks.sizes import chaos_size
 from apnn.compiler.derivation.system import System
 from apnn.compiler.documents.asymptotics import kinetic_equations
 from apnn.compiler.documents.fluid import limit_name
@@ -105,7 +105,7 @@ def numerics(system: System, settings: Settings) -> Iterator[tuple[str, str]]:
     isotropic = f"; isotropic in {', '.join(discretization.isotropic)}" * bool(discretization.isotropic)
     yield (
         "velocity",
-        f"{basis_size(discretization)} functions on {discretization.nodes} nodes ({axes}{even}{isotropic})",
+        f"{discretization.size} functions on {discretization.nodes} nodes ({axes}{even}{isotropic})",
     )
     if model.uncertainty is not None:
         polynomials, nodes = chaos_size(model, discretization)

@@ -115,7 +115,7 @@ def _check(compiled: Compiled, limit: bool) -> None:
     if model.conditions:
         raise InputError("the classical solver cannot impose 'conditions'; solve in time towards the steady state")
     # In both of these cases the emitted `start` is not quite the initial data.
-    if any(math.isinf(slope) for each in compiled.system.fronts if each.shape.speed for slope in each.levels.values()):
+    if any(each.jumps and each.shape.speed for each in compiled.system.fronts):
         raise InputError("the classical solver needs continuous initial data: smooth the jump, as tanh(100*x) does")
     evolving = {each.unknown for each in layout.variables if each.evolves}
     if free := [
@@ -126,8 +126,6 @@ def _check(compiled: Compiled, limit: bool) -> None:
         )
     if len(bounded) > 1:
         raise InputError(f"the classical solver takes one bounded space axis, and {' and '.join(bounded)} are bounded")
-    if any(along.count(layout.time.name) > 1 for each in layout.regions for along in each.derivatives if layout.time):
-        raise InputError("the classical solver takes first derivatives in time only; add an unknown for the rate")
     if limit and compiled.system.limit is None:
         raise InputError(
             "this problem has no closed fluid equations to solve: "

@@ -38,7 +38,7 @@ def _stochastic(objective: Objective, schedule: Schedule, until: float) -> None:
     stream = following_residual if settings.adaptive else Objective.batches
     for batch in stream(objective, settings.points):
         if schedule.progress >= until:
-            return
+            break
         rate = settings.learning_rate * (1 - schedule.progress / until) * min(1, (schedule.step + 1) / WARM_UP_STEPS)
         for group in optimizer.param_groups:
             group["lr"] = max(rate, 0.0)
@@ -49,12 +49,19 @@ def _stochastic(objective: Objective, schedule: Schedule, until: float) -> None:
         optimizer.zero_grad()
         (loss / unit).backward()
         if schedule.due and not math.isfinite(schedule.report(settings.optimizer, terms).loss):
-            raise ApnnError(
-                f"training diverged: the loss is not finite at step {schedule.step}. "
-                f"Try --set training.learning_rate={settings.learning_rate / 4:g}"
-            )
+            raise _divergence(objective, schedule)
         optimizer.step()
         schedule.advance()
+    if not all(weight.isfinite().all() for weight in objective.ansatz.parameters()):
+        raise _divergence(objective, schedule)
+
+
+def _divergence(objective: Objective, schedule: Schedule) -> ApnnError:
+    rate = objective.layout.settings.training.learning_rate
+    return ApnnError(
+        f"training diverged: the loss is not finite at step {schedule.step}. "
+        f"Try --set training.learning_rate={rate / 4:g}"
+    )
 
 
 def _in_rounds(objective: Objective, schedule: Schedule, until: float) -> None:

@@ -29,7 +29,7 @@ NUDGE = 1e-4  # of a parameter's size, for the difference quotients
 MOST_ITERATIONS = 20
 CLOSE_ENOUGH = 0.3  # of a standard error
 SETBACK = 1.02  # a step that raises the misfit by more than this factor is halved
-POSITION = 1 << 22  # in the sequence of points
+POSITION = 1 << 21  # in the sequence of points
 
 
 @dataclass(frozen=True)

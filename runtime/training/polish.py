@@ -51,11 +51,14 @@ class Polisher:
                 return
             started = time.monotonic()
             before = self._validate() if math.isinf(loss) else loss
-            added = self._affordable(0.8 * schedule.seconds_left / pace, plenty) - ansatz.size
+            added = self._affordable(0.7 * schedule.seconds_left / pace, plenty) - ansatz.size
             if self.growth is not None and added > 0:
                 self.growth.grow(added, position, self.generator, started + schedule.seconds_left / 4)
             points = self._points(ansatz.size, plenty)
-            fitted, loss = self._solve(position, points, before)
+            try:
+                fitted, loss = self._solve(position, points, before)
+            except torch.linalg.LinAlgError:  # the equations have no value at some point; the weights are as they were
+                return
             pace = (time.monotonic() - started) / self._work(ansatz.size, plenty)
             overfitted = loss > OVERFITTED * fitted and self._points(ansatz.size, 2 * plenty) > points
             settled = self.inference is None or self.inference.settled

@@ -38,12 +38,12 @@ class AxisRule(ABC):
     def functions(self, points: Array, order: int = 0) -> Array:
         """The basis functions, differentiated `order` times, at `points` (n,): (size, n)."""
 
-    def _set_nodal(self, nodes: Array, weights: Array, thermal_speed: float) -> None:
+    def _set_nodal(self, nodes: Array, weights: Array, thermal_speed: float, center: float = 0.0) -> None:
         self.size, self.weights = len(nodes), weights
         self.nodes = self.fine_nodes = nodes
         self.analysis = self.fine_analysis = np.eye(self.size)
         # An admissible weight stands in for 1/Maxwellian, which a hot gas would not be integrable against.
-        self.measure = (1 + 0.1 * (nodes / thermal_speed) ** 4) ** 2
+        self.measure = (1 + 0.1 * ((nodes - center) / thermal_speed) ** 4) ** 2
 
 
 class Hermite(AxisRule):
@@ -103,7 +103,7 @@ class Uniform(AxisRule):
         self._range = lower, upper = basis.range
         spacing = (upper - lower) / basis.size
         nodes = lower + spacing * (np.arange(basis.size) + 0.5)
-        self._set_nodal(nodes, np.full(basis.size, spacing), max(-lower, upper) / 6)
+        self._set_nodal(nodes, np.full(basis.size, spacing), (upper - lower) / 12, (lower + upper) / 2)
         self._waves = 2j * np.pi * (np.arange(basis.size) - (basis.size - 1) / 2) / (upper - lower)
 
     def functions(self, points: Array, order: int = 0) -> Array:

@@ -24,7 +24,7 @@ every_spec = pytest.mark.parametrize("name", SPECS)
 
 
 def loss_and_gradient(name, device, dtype):
-    objective = random_objective(small(SPECS[name])).to(torch.device(device), dtype)
+    objective = random_objective(small(SPECS[name]), spread=0.002).to(torch.device(device), dtype)
     loss = sum(objective.loss_terms(objective.batch(0, 8)).values())
     gradients = torch.autograd.grad(loss, list(objective.ansatz.parameters()))
     return loss, torch.cat([each.flatten() for each in gradients])

@@ -2,7 +2,6 @@
 
 import pytest
 
-from apnn.compiler.checks.sizes import basis_size
 from apnn.compiler.errors import SpecError
 from apnn.compiler.pipeline import compile_spec
 from apnn.compiler.settings import AxisBasis, Discretization
@@ -127,4 +126,4 @@ def test_all_faults_come_in_one_pass_with_their_lines(tmp_path):
 def test_the_basis_is_counted_without_listing_it(first, even, isotropic):
     axes = {"a": first, "b": AxisBasis("hermite", 7), "c": AxisBasis("hermite", 7)}
     discretization = Discretization(axes, 9, even, isotropic)
-    assert basis_size(discretization) == len(discretization.indices())
+    assert discretization.size == len(discretization.indices())
