@@ -67,9 +67,7 @@ def _lopsided(system: System, weight: Expr) -> Iterator[Diagnostic]:
     flow = {v: structure.spreads[v].scale(model.bounds(v)).center for v in model.kinetic_coordinates}
     at_flow, at_rest = (Evaluator({**sample_points(model, 4), **at})(weight) for at in (flow, dict.fromkeys(flow, 0.0)))
     if (ratio := float((at_flow / at_rest).max())) > LOPSIDED:
-        cause = (
-            f"the weight is {ratio:.2g} times larger at the speed of the flow than at rest, which harms the moments"
-        )
+        cause = f"the weight is {ratio:.2g} times larger at the speed of the flow than at rest, which harms the moments"
         fix = "leave `weight` out, since the default is centred on the flow"
         yield Diagnostic(model.place("loss", "weight"), cause, fix, "warning")
 
