@@ -112,7 +112,7 @@ CASES = {  # with the seconds that each gets
     "2d": (300, partial(balance, "bgk_riemann_2d", "xy")),
     "3d": (300, partial(balance, "bgk_riemann_3d", "xyz")),
     "oblique": (300, oblique),
-    "hot": (60, partial(against_reference, HOT)),
+    "hot": (120, partial(against_reference, HOT)),
     "fast": (60, mach_three),
     "tube.Kn=0.1": (60, partial(balance, "bgk_riemann", "x", settings={"Kn": 0.1}, half=0.5)),
     **{

@@ -57,8 +57,8 @@ class Polisher:
             points = self._points(ansatz.size, plenty)
             try:
                 fitted, loss = self._solve(position, points, before)
-            except torch.linalg.LinAlgError:  # the equations have no value at some point; the weights are as they were
-                return
+            except torch.linalg.LinAlgError:  # type: ignore[attr-defined]
+                return  # the equations have no value at some point; the weights are as they were
             pace = (time.monotonic() - started) / self._work(ansatz.size, plenty)
             overfitted = loss > OVERFITTED * fitted and self._points(ansatz.size, 2 * plenty) > points
             settled = self.inference is None or self.inference.settled
