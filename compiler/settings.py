@@ -127,9 +127,8 @@ class Network:
 
     `wall_layers` gives the thinnest layer that is resolved at the walls of each coordinate. Each of `fronts` has a
     similarity variable, which enters through `front_harmonics` functions. `harmonics` counts the sine and cosine
-    pairs of each periodic input, or the polynomials of another.
-    `collision_rate` is the collision frequency
-    at unit Knudsen number, which sets the width of the initial layer; 0 means that there is no layer.
+    pairs of each periodic input, or the polynomials of another. `collision_rate` is the collision frequency at unit
+    Knudsen number, which sets the width of the initial layer; 0 means that there is no layer.
     """
 
     type: Literal["mlp", "separable"]
@@ -147,9 +146,10 @@ class Network:
 
 @dataclass(frozen=True)
 class Training:
-    """`optimizer` trains all weights on `points` fresh points a step. For the last `polish` of the budget the head
-    alone is solved for, in float64, on at least `polish_points` points and `points_per_feature` for each feature.
-    `steps` and `tolerance`, of the relative residual, serve when the user gives no budget."""
+    """`optimizer` trains all weights on `points` fresh points a step, which follow the residual if `adaptive`.
+    For the last `polish` of the budget the head alone is solved for, in float64, on at least `polish_points` points
+    and `points_per_feature` for each feature. `steps` and `tolerance`, of the relative residual, serve when the user
+    gives no budget."""
 
     optimizer: Literal["soap", "adam", "lbfgs"]
     learning_rate: float

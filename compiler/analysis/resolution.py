@@ -1,37 +1,29 @@
-"""Chooses the velocity basis, and the quadrature in the random variables, from the data and the regime."""
+"""Chooses the velocity basis from the data and the regime."""
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-import sympy
-
 from apnn.compiler.analysis.data import Datum, Spread, spreads
+from apnn.compiler.analysis.degrees import HIGHEST_DEGREE, LOWEST_DEGREE, mixing_degree, relaxation_rate, tail_degree
 from apnn.compiler.analysis.fronts import Front
-from apnn.compiler.analysis.numeric import Array
+from apnn.compiler.analysis.random_rule import random_modes, random_nodes
 from apnn.compiler.analysis.scaling import Balance
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.analysis.velocity_sets import set_axes
 from apnn.compiler.calculus import derivative_of
-from apnn.compiler.graph import Boltzmann, Expr, Node, coordinates, descendants, find, inline, leaves
+from apnn.compiler.graph import Expr, Node, coordinates, leaves
 from apnn.compiler.separation import is_kinetic
 from apnn.compiler.settings import AxisBasis, Discretization
 
 # By the number of velocity coordinates that carry transport; more of them must make do with less each.
-MOMENT_TOLERANCE = {1: 1e-9, 2: 1e-5, 3: 2e-5}
 TAIL_TOLERANCE = {1: 1e-4, 2: 1e-2, 3: 3e-2}
-HIGHEST_DEGREE = {1: 96, 2: 24, 3: 14}
 UNIFORM_NODES = {1: 160, 2: 40, 3: 16}
 HALF_RANGE_NODES = {1: 48, 2: 20, 3: 12}
-DEFAULT_MODES = 5
-NOT_POLYNOMIAL = 1000
 UNEVEN_DEGREE = 16
-LOWEST_DEGREE = 6
 BOLTZMANN_DEGREE = {1: 10, 2: 8, 3: 8}  # its matrix couples all degrees, however strong the collisions
 FRONT_DEGREE = {1: 24, 2: 8, 3: 7}  # a young front asks for more, but the moments soon forget it
 FRONT_NODES = 72
@@ -67,10 +59,8 @@ def discretize(structure: Structure, fronts: Sequence[Front], overrides: Mapping
         degree=degree,
         even=tuple(overrides.get("even", even)),
         isotropic=tuple(overrides.get("isotropic", isotropic)),
-        random_modes=(model.uncertainty.modes or DEFAULT_MODES)
-        if model.uncertainty and model.uncertainty.method != "sampling"
-        else 1,
-        random_nodes=overrides.get("random_nodes", _random_nodes(structure)),
+        random_modes=random_modes(model),
+        random_nodes=overrides.get("random_nodes", random_nodes(structure)),
     )
 
 
@@ -87,8 +77,7 @@ def _streams(structure: Structure, v: Node) -> bool:
 
 def _is_passive(structure: Structure, v: Node) -> bool:
     """Whether the low moments obey equations that are exact however few polynomials in `v` are kept."""
-    residuals = [balance.residual for balance in structure.balances]
-    return bool(structure.model.space) and not _streams(structure, v) and not find(Boltzmann, *residuals)
+    return bool(structure.model.space) and not _streams(structure, v) and not structure.has_boltzmann
 
 
 def has_walls(structure: Structure, coordinate: Node) -> bool:
@@ -150,7 +139,7 @@ def _axis(structure: Structure, fronts: Sequence[Front], v: Node) -> AxisBasis:
     if math.isfinite(lower) and math.isfinite(upper):
         if walled or not structure.smooth_in_velocity:
             return AxisBasis("half_range", HALF_RANGE_NODES[dimensions], range=(lower, upper))
-        degree = _mixing_degree(structure, max(abs(lower), abs(upper)) / 2, False, dimensions)
+        degree = mixing_degree(structure, max(abs(lower), abs(upper)) / 2, False, dimensions)
         return AxisBasis(
             "legendre", min(max(degree, 2 * spread.degree), HIGHEST_DEGREE[dimensions]) + 1, range=(lower, upper)
         )
@@ -159,16 +148,16 @@ def _axis(structure: Structure, fronts: Sequence[Front], v: Node) -> AxisBasis:
     lowest = LOWEST_DEGREE
     if dimensions == 1 and any(_relaxes_unevenly(each, v) for each in structure.balances):
         lowest = UNEVEN_DEGREE
-    if boltzmann := bool(find(Boltzmann, *(balance.residual for balance in structure.balances))):
+    if structure.has_boltzmann:
         lowest, dimensions = BOLTZMANN_DEGREE[dimensions], max(dimensions, 2)
-    tail = _tail_degree(spread, center, temperature, damping, TAIL_TOLERANCE[dimensions])
+    tail = tail_degree(spread, center, temperature, damping, TAIL_TOLERANCE[dimensions])
     moving = [front.shape.width for front in fronts if front.shape.speed]
     whole_line = math.isinf(lower) and math.isinf(upper)
     if whole_line and _is_passive(structure, v) and spread.support is None:
         degree = TRANSVERSE_DEGREE - 2 * bool(moving)
         return AxisBasis("hermite", max(degree, spread.degree) + 1, center, temperature, damping)
     speed = math.sqrt(temperature / (1 + damping * temperature))
-    mixing = _mixing_degree(structure, speed, True, dimensions)
+    mixing = mixing_degree(structure, speed, True, dimensions)
     smooth = spread.support is None and structure.smooth_in_velocity and not walled
     spacing = math.inf
     if moving and model.time is not None:
@@ -176,27 +165,15 @@ def _axis(structure: Structure, fronts: Sequence[Front], v: Node) -> AxisBasis:
         mixing, flight = min(mixing, FRONT_DEGREE[dimensions]), _free_flight(structure)
         if dimensions == 1:
             smooth, spacing = False, 1.5 * min(moving) / flight
-    if whole_line and (boltzmann or (damping and not walled) or (smooth and tail <= HIGHEST_DEGREE[dimensions] // 2)):
+    if whole_line and (
+        structure.has_boltzmann or (damping and not walled) or (smooth and tail <= HIGHEST_DEGREE[dimensions] // 2)
+    ):
         degree = min(max(tail + spread.degree, mixing, lowest), HIGHEST_DEGREE[dimensions])
         return AxisBasis("hermite", degree + 1, center, temperature, damping)
     if damping * temperature > FLAT_ENVELOPE / 2:
         bell = replace(spread, means=(center, center), variances=(1 / damping, 1 / damping), support=None)
         return replace(_grid(bell, (lower, upper), dimensions, walled, spacing), relative=True)
     return _grid(spread, (lower, upper), dimensions, walled, spacing)
-
-
-def _largest(structure: Structure, expr: Expr) -> Array:
-    """`expr` on the probe, with each ranged parameter at the top of its range."""
-    parameters = structure.model.parameters.values()
-    corner = {each.symbol: sympy.Float(each.range[1]) for each in parameters if each.kind == "range" and each.range}
-    return structure.probe.evaluator(structure.probe.generic)(expr.xreplace(corner))
-
-
-def relaxation_rate(structure: Structure) -> float:
-    """The slowest rate at which collisions damp a departure from equilibrium."""
-    balance = next(each for each in structure.balances if each.unknown.kinetic)
-    collision = structure.collisions.get(balance.unknown.symbol)
-    return 0.0 if collision is None else collision.rate / float(_largest(structure, balance.stiffness).max())
 
 
 def _free_flight(structure: Structure) -> float:
@@ -232,7 +209,7 @@ def _rounded(number: float) -> float:
 def _hermite_frame(structure: Structure, spread: Spread, v: Node) -> tuple[float, float, float]:
     """The center, temperature and damping of the Hermite basis: those of a linear equilibrium, or of the data."""
     model = structure.model
-    if find(Boltzmann, *(balance.residual for balance in structure.balances)):
+    if structure.has_boltzmann:
         return 0.0, 2.0, 0.5
 
     def bell(expr: Expr) -> Spread:
@@ -248,86 +225,3 @@ def _hermite_frame(structure: Structure, spread: Spread, v: Node) -> tuple[float
             return scale.center, FLAT_ENVELOPE * scale.variance, 1 / scale.variance
     scale = spread.scale(model.bounds(v))
     return round(scale.center / scale.variance**0.5, 2) * _rounded(scale.variance**0.5), _rounded(scale.variance), 0.0
-
-
-def _tail_degree(spread: Spread, center: float, temperature: float, damping: float, tolerance: float) -> int:
-    """The degree past which the Hermite coefficients of the data's most extreme Gaussians are below `tolerance`."""
-    if spread.means is None or spread.variances is None:
-        return 0
-    unit = temperature / (1 + damping * temperature)
-    degree = 0
-    for mean, variance in itertools.product(spread.means, spread.variances):
-        narrowing = 1 + damping * variance
-        shift, excess = (mean - center) / narrowing / math.sqrt(unit), variance / narrowing / unit - 1
-        coefficients = [0.0, 1.0]
-        for n in range(max(HIGHEST_DEGREE.values())):
-            coefficients.append(
-                (shift * coefficients[-1] + excess * math.sqrt(n) * coefficients[-2]) / math.sqrt(n + 1)
-            )
-        degree = max(degree, int(np.flatnonzero(np.abs(coefficients) > tolerance)[-1]) - 1)
-    return degree
-
-
-def _mixing_degree(structure: Structure, speed: float, hermite: bool, dimensions: int) -> int:
-    """The degree at which cutting the basis no longer disturbs the low moments.
-
-    Streaming at wave number k feeds degree n from its neighbours at the rate k × speed × √n (Hermite) or k × speed
-    (Legendre), while collisions damp it. The disturbance has to climb to the cut and come down again in time.
-    """
-    model = structure.model
-    if not model.space:
-        return LOWEST_DEGREE
-    balance = next(each for each in structure.balances if each.unknown.kinetic)
-    relaxation = relaxation_rate(structure)
-    streaming = 0.0
-    for interval in model.space:
-        coefficient = derivative_of(balance.residual, balance.unknown.symbol, interval.coordinate)
-        fastest = float(np.abs(_largest(structure, coefficient)).max()) / max(
-            float(np.abs(v).max()) for v in structure.probe.nodes.values()
-        )
-        streaming += (fastest * speed * wave_number(structure, interval.coordinate)) ** 2
-    duration = math.inf if model.time is None else model.time.upper - model.time.lower
-    error, start = 1.0, 2 if hermite else 0
-    for steps, degree in enumerate(range(start, HIGHEST_DEGREE[dimensions]), start=1):
-        losses = ((2 * steps - 1) / duration + relaxation) * (2 * steps / duration + relaxation)
-        error *= streaming * (degree + 1 if hermite else 1) / losses if losses else 1.0
-        if error < MOMENT_TOLERANCE[dimensions] and degree >= LOWEST_DEGREE:
-            return degree
-    return HIGHEST_DEGREE[dimensions]
-
-
-def wave_number(structure: Structure, coordinate: Node) -> float:
-    """A typical wave number of the solution along one coordinate, with room for the harmonics that it grows."""
-    lower, upper = structure.model.bounds(coordinate)
-    amplitudes = structure.spectra[coordinate][1:]
-    present = np.flatnonzero(amplitudes > 1e-2) + 1
-    waves = max(present[-1] / 2, np.flatnonzero(amplitudes > 0.3)[-1] + 1) if present.size else 0.0
-    return float(2 * math.pi * waves / (upper - lower)) * (1.0 if structure.linear else 1.3)
-
-
-def _random_nodes(structure: Structure) -> int:
-    """Gauss nodes a variable: the fewest that make the Galerkin projection exact, or half as many again."""
-    model = structure.model
-    if model.uncertainty is None or model.uncertainty.method == "sampling":
-        return 1
-    modes = model.uncertainty.modes or DEFAULT_MODES
-    if model.uncertainty.method == "collocation":
-        return modes
-    variables = [each.symbol for each in model.random_variables]
-    degrees = [
-        degree_in(inline(expr), variable)
-        for expr in (*(balance.residual for balance in structure.balances), *structure.initial.values())
-        for variable in variables
-    ]
-    return min(modes + max(degrees) // 2, 3 * modes // 2 + 1) if structure.linear else 3 * modes // 2 + 1
-
-
-def degree_in(expr: Expr, variable: Node) -> int:
-    """The polynomial degree of `expr` in one coordinate, with the unknowns held fixed; large if it has none."""
-    if variable not in descendants(expr):
-        return 0
-    if expr.is_Add or expr.is_Mul:
-        return (max if expr.is_Add else sum)(degree_in(part, variable) for part in expr.args)
-    if expr.is_Pow and expr.exp.is_Integer and expr.exp > 0:
-        return int(expr.exp) * degree_in(expr.base, variable)
-    return 1 if expr == variable else NOT_POLYNOMIAL

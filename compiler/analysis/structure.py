@@ -53,6 +53,10 @@ class Structure:
     symmetry: Symmetry
     probe: Probe
 
+    @property
+    def has_boltzmann(self) -> bool:
+        return bool(find(Boltzmann, *(balance.residual for balance in self.balances)))
+
     def is_periodic(self, coordinate: Node) -> bool:
         return _is_periodic(self.model, coordinate)
 

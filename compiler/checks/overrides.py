@@ -7,14 +7,16 @@ from collections.abc import Iterator
 
 import sympy
 
+from apnn.compiler.analysis.degrees import relaxation_rate
 from apnn.compiler.analysis.velocity_sets import set_axes
 from apnn.compiler.derivation.system import System
 from apnn.compiler.errors import Diagnostic
-from apnn.compiler.graph import Boltzmann, Node, find
+from apnn.compiler.graph import Node
 from apnn.compiler.language.report import listed, suggest
 from apnn.compiler.model import Model
 from apnn.compiler.settings import SET_SIZE_STEPS, AxisBasis, Discretization, Settings
 
+UNSPLIT_COLLISIONS = 50
 BOLTZMANN_FRAME = ("hermite", 0.0, 2.0, 0.5)
 FEWEST_NODES = 4
 
@@ -48,6 +50,12 @@ def of_settings(system: System, settings: Settings) -> Iterator[Diagnostic]:
     if settings.network.ansatz == "split" and not system.micro_macro:
         cause = "no collision term has an equilibrium to split off"
         yield Diagnostic(model.place("network", "ansatz"), cause, "write `ansatz: unsplit`, or leave it out")
+    structure = system.structure
+    if structure.collisions and not system.micro_macro and model.time is not None:
+        collisions = relaxation_rate(structure) * (model.time.upper - model.time.lower)
+        if collisions > UNSPLIT_COLLISIONS:
+            cause = f"over {collisions:.2g} collision times an unsplit network can be wholly wrong at a small loss"
+            yield Diagnostic(model.place("network", "ansatz"), cause, "leave `ansatz` out", "warning")
 
 
 def _set_faults(model: Model, v: Node, axis: AxisBasis) -> Iterator[tuple[str, str]]:
@@ -63,10 +71,9 @@ def _axis_faults(system: System, v: Node, axis: AxisBasis) -> Iterator[tuple[str
     structure = system.structure
     lower, upper = structure.model.bounds(v)
     bounded = math.isfinite(upper - lower)
-    boltzmann = find(Boltzmann, *(each.residual for each in structure.balances))
     if axis.joint or (axis.modal and v not in structure.model.velocity.components):
         yield f"a `{axis.basis}` basis does not suit `{v.label}`", "use `half_range` or `uniform`"
-    elif boltzmann and (axis.basis, axis.center, axis.temperature, axis.damping) != BOLTZMANN_FRAME:
+    elif structure.has_boltzmann and (axis.basis, axis.center, axis.temperature, axis.damping) != BOLTZMANN_FRAME:
         yield "the Boltzmann operator needs the Hermite basis of its own Maxwellian", "set only `size` or `degree`"
     elif axis.basis == "hermite" and (math.isfinite(lower) or math.isfinite(upper)):
         yield f"a Hermite basis needs the whole line, and `{v.label}` has a bound", "use `legendre` or `half_range`"

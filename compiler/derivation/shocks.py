@@ -11,8 +11,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from apnn.compiler.analysis.degrees import relaxation_rate
 from apnn.compiler.analysis.fronts import Front
-from apnn.compiler.analysis.resolution import relaxation_rate
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.derivation.micro_macro import MicroMacro
 

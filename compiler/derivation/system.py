@@ -45,6 +45,7 @@ class System:
     variables: tuple[Variable, ...]
     start: Mapping[str, Expr]
     departure: float
+    free_start: tuple[str, ...]  # the unknowns whose first remainder is left to the loss
     fronts: tuple[Front, ...]
     groups: tuple[Group, ...]
     built_in: tuple[Group, ...]
@@ -83,11 +84,13 @@ def derive(structure: Structure) -> System:
     loss = _settled_loss(structure, unsplit)
     variables, start, departure = _variables(structure, decomposition, loss.constraints == "soft")
     evolving = {each.unknown.symbol.label for each in structure.balances if each.evolves}
-    free_start = any(each.role == "remainder" and each.unknown in evolving and not each.evolves for each in variables)
+    free_start = tuple(
+        v.unknown for v in variables if v.role == "remainder" and v.unknown in evolving and not v.evolves
+    )
     fronts = find_fronts(without_quiet_walls(structure))
     functionals = Functionals(model, lambda value: with_resolved_jumps(model, decomposition.rewrite(value)), fresh)
     conditions = [functionals.condition(each.left - each.right, each.place) for each in model.conditions]
-    groups, built_in = TermBuilder(structure, decomposition, loss).groups(free_start, fronts, conditions)
+    groups, built_in = TermBuilder(structure, decomposition, loss).groups(bool(free_start), fronts, conditions)
     centred = zero_means(structure)
     normalise = Normaliser(model)
     return System(
@@ -98,6 +101,7 @@ def derive(structure: Structure) -> System:
         start={name: widened(value, fronts) for name, value in start.items()},
         fronts=fronts,
         departure=departure,
+        free_start=free_start,
         groups=groups,
         built_in=built_in,
         outputs={

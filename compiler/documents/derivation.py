@@ -15,7 +15,6 @@ from apnn.compiler.documents.loss import loss, uncertainty
 from apnn.compiler.documents.micro_macro import micro_macro
 from apnn.compiler.documents.problem import problem
 from apnn.compiler.documents.summary import numerics
-from apnn.compiler.graph import Boltzmann, find
 from apnn.compiler.settings import Settings
 
 PAPER = (
@@ -69,5 +68,5 @@ def _blocks(system: System, settings: Settings) -> Iterator[Block]:
         "The network gives the coefficients of each function of velocity in a basis, where operators are matrices."
     )
     yield Items(tuple((f"{label.capitalize()}: {words}",) for label, words in numerics(system, settings)))
-    if find(Boltzmann, *(each.residual for each in system.structure.balances)):
+    if system.structure.has_boltzmann:
         yield Paragraph((PAPER,))

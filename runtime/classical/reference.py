@@ -117,10 +117,7 @@ def _check(compiled: Compiled, limit: bool) -> None:
     # In both of these cases the emitted `start` is not quite the initial data.
     if any(each.jumps and each.shape.speed for each in compiled.system.fronts):
         raise InputError("the classical solver needs continuous initial data: smooth the jump, as tanh(100*x) does")
-    evolving = {each.unknown for each in layout.variables if each.evolves}
-    if free := [
-        v.unknown for v in layout.variables if v.role == "remainder" and v.unknown in evolving and not v.evolves
-    ]:
+    if free := compiled.system.free_start:
         raise InputError(
             f"the classical solver cannot start '{free[0]}', whose equilibrium follows a field with no initial data"
         )

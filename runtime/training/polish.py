@@ -24,7 +24,7 @@ SHORTEST_ROUND = 30  # evaluations of the loss that a round's set-up and its fir
 WORTHWHILE = 0.8  # a round that does not lower the loss to this share is idle
 POSITION_STRIDE = 1 << 16
 VALIDATION_POSITION = 1 << 14
-# Numbers held at once, by the features and by the heads' outputs; together they keep a round under 3 GB.
+# Numbers held at once, by the features and by the heads' outputs; together they keep a round under 4 GB.
 FEATURE_ENTRIES = 4e7
 OUTPUT_ENTRIES = 1.2e7
 

@@ -16,7 +16,6 @@ import numpy as np
 from apnn.runtime.velocity.burnett import Array, burnett_functions, pair_expansion
 from apnn.runtime.velocity.scattering import Kernel, scattering_matrices
 
-TRANSPORT_DEGREE = 48
 # The most entries of the (Burnett functions, nodes) matrix that are held at once.
 CHUNK_ENTRIES = 4_000_000
 
@@ -54,14 +53,6 @@ def linearized_boltzmann(values: Array, nodes: Array, weights: Array, kernel: Ke
     for chunk in chunks:
         result[:, chunk] = coefficients.T @ basis(chunk)
     return result.reshape(values.shape)
-
-
-def transport_coefficients(kernel: Kernel) -> tuple[float, float]:
-    """The viscosity −⟨A, L⁻¹A⟩ with A = v₁v₂ M, and the conductivity −⟨b, L⁻¹b⟩ with b = v₁ (|v|² − 5)/2 M."""
-    scattering = scattering_matrices(kernel, TRANSPORT_DEGREE)
-    stress = _block(scattering, 2, TRANSPORT_DEGREE)
-    heat_flux = _block(scattering, 1, TRANSPORT_DEGREE)[1:, 1:]  # without the momentum, an invariant
-    return -float(np.linalg.inv(stress)[0, 0]), -2.5 * float(np.linalg.inv(heat_flux)[0, 0])
 
 
 def _block(scattering: Mapping[int, Array], harmonic: int, degree: int) -> Array:

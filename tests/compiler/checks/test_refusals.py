@@ -127,3 +127,9 @@ def test_the_basis_is_counted_without_listing_it(first, even, isotropic):
     axes = {"a": first, "b": AxisBasis("hermite", 7), "c": AxisBasis("hermite", 7)}
     discretization = Discretization(axes, 9, even, isotropic)
     assert discretization.size == len(discretization.indices())
+
+
+@pytest.mark.parametrize(("knudsen", "warned"), [(1, False), (1e-4, True)])
+def test_an_unsplit_network_draws_a_warning_where_it_fails(knudsen, warned):
+    diagnostics = compile_spec("bgk_wave", [f"Kn={knudsen}", "network.ansatz=unsplit"]).diagnostics
+    assert any("unsplit network" in each.cause for each in diagnostics) == warned

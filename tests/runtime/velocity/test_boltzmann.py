@@ -7,7 +7,7 @@ from scipy import integrate, special
 
 from apnn.compiler.errors import InputError
 from apnn.runtime.velocity import boltzmann
-from apnn.runtime.velocity.boltzmann import burnett_blocks, linearized_boltzmann, transport_coefficients
+from apnn.runtime.velocity.boltzmann import burnett_blocks, linearized_boltzmann
 from apnn.runtime.velocity.burnett import burnett_functions
 
 SPHERE = 4 * np.pi
@@ -39,6 +39,13 @@ def test_burnett_functions_are_orthonormal():
     nodes, weights = hermite_rule(9)
     basis = np.concatenate([part.reshape(-1, len(nodes)) for part in burnett_functions(8, nodes)])
     assert_allclose(basis * weights / root_maxwellian(nodes) ** 2 @ basis.T, np.eye(165), atol=1e-12)
+
+
+def transport_coefficients(kernel):
+    """The viscosity −⟨A, L⁻¹A⟩ with A = v₁v₂ M, and the conductivity −⟨b, L⁻¹b⟩ with b = v₁ (|v|² − 5)/2 M."""
+    blocks = burnett_blocks(kernel, 48)
+    heat_flux = blocks[1][1:, 1:]  # without the momentum, an invariant
+    return -np.linalg.inv(blocks[2])[0, 0], -2.5 * np.linalg.inv(heat_flux)[0, 0]
 
 
 def test_hard_sphere_transport_coefficients():
