@@ -21,7 +21,7 @@ from apnn.runtime.functionals import output_state
 from apnn.runtime.network.trained import TrainedNetwork
 from apnn.runtime.state import Coordinates, State
 from apnn.runtime.training.curvature import calibrate
-from apnn.runtime.training.objective import FRESH_POSITION, Batch, Objective
+from apnn.runtime.training.objective import Batch, Objective
 
 # On import DeepXDE would save its backend in the home folder, print a banner and make a GPU torch's default device.
 with (
@@ -85,7 +85,7 @@ class CompiledData(dde.data.Data):
         self._objective = objective = net.objective
         self._columns = net.input_names
         self._settings = objective.layout.settings.training
-        self.test_batch = objective.batch(FRESH_POSITION, self._settings.points)
+        self.test_batch = objective.batch(0, self._settings.points, "validation")
         with torch.no_grad():
             self.term_names = tuple(objective.loss_terms(self.test_batch))
         self.train_batch: Batch | None = None
@@ -114,7 +114,7 @@ class CompiledData(dde.data.Data):
         fixed = isinstance(model.opt, torch.optim.LBFGS) or dde.optimizers.is_external_optimizer(model.opt_name)
         points = self._batch_size or (self._settings.polish_points if fixed else self._settings.points)
         if points != self._stream_points:
-            self._stream = self._objective.batches(points, position=model.train_state.step * points)
+            self._stream = self._objective.batches(points, model.train_state.step)
             self._stream_points, self.train_batch = points, None
         if self.train_batch is None or (self._stale and not fixed):
             self.train_batch = next(self._stream)

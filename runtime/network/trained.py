@@ -10,6 +10,7 @@ from torch import Tensor
 from apnn.compiler.layout import Layout
 from apnn.runtime.equations import CompiledEquations
 from apnn.runtime.network.ansatz import Ansatz
+from apnn.runtime.network.readout import Readout
 from apnn.runtime.random_space import RandomSpace
 from apnn.runtime.state import Coordinates, State
 
@@ -22,13 +23,14 @@ class TrainedNetwork:
         self.ansatz = Ansatz(layout, equations, self.random.modes, seed=0)
         self.ansatz.restore(tensors)
         self.ansatz.requires_grad_(False)
+        self.readout = Readout(self.ansatz)
 
     def state(self, at: Coordinates, derivatives: Sequence[tuple[str, ...]]) -> State:
         sampled = [name for name in self.random.names if self.random.basis is None]
         shape = torch.broadcast_shapes(*(values.shape for values in at.values()))
         if not sampled or shape[1] == 1:
             at = {name: values.expand(shape) if name in sampled else values for name, values in at.items()}
-            state: State = self.ansatz(
+            state: State = self.readout(
                 self.ansatz.prepare(self.equations, at, derivatives, self.random.polynomials(at))
             )
             return state

@@ -7,7 +7,8 @@ import re
 import secrets
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from apnn.compiler.errors import ApnnError, InputError
@@ -60,11 +61,18 @@ def write_folder(out: Path, files: Mapping[str, bytes], force: bool) -> None:
 
 
 def write_file(out: Path, content: bytes) -> None:
+    with replacing(out) as draft:
+        draft.write_bytes(content)
+
+
+@contextmanager
+def replacing(out: Path) -> Iterator[Path]:
+    """A path to write to, which becomes `out` if the block ends well, and is removed if not."""
     draft = _sibling(out, "new")
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.write_bytes(content)
+            yield draft
             draft.replace(out)
         finally:
             draft.unlink(missing_ok=True)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal, get_args
 
 import torch
 from torch import Tensor
 
-from apnn.compiler.layout import Layout
+from apnn.compiler.layout import Layout, Region
 from apnn.runtime.equations import CompiledEquations
 from apnn.runtime.network import jets
 from apnn.runtime.network.ansatz import Ansatz, Points
@@ -25,6 +26,10 @@ FIRST_CHUNK_POINTS = 1 << 13
 START_CHANNELS = 16  # about what the inputs and the start of the macroscopic fields take
 FRESH_POSITION = 1 << 22  # in the sequence of points
 MEASURE_ENTRIES = 1 << 21
+SEED_STRIDE = 0x9E3779B1  # between streams; torch reads the low 32 bits of a seed
+
+# Each use of points has a sequence of its own, so that none meets the points of another.
+Stream = Literal["descent", "heads", "scoring", "fit", "validation", "fresh"]
 
 
 @dataclass(frozen=True)
@@ -35,24 +40,33 @@ class RegionBatch:
     def map(self, change: Callable[[Tensor], Tensor]) -> RegionBatch:
         return RegionBatch(tuple(side.map(change) for side in self.sides), change(self.root_weights))
 
+    def rows(self, chosen: Tensor | slice) -> RegionBatch:
+        return self.map(lambda values: values if len(values) == 1 else values[chosen])
+
 
 Batch = Mapping[str, RegionBatch]
+
+
+@dataclass(frozen=True)
+class Shard:
+    """One of `count` parts of every batch. The losses of the parts add up to that of the whole."""
+
+    index: int = 0
+    count: int = 1
+
+
+WHOLE = Shard()
 
 
 class Objective:
     """`equations` are in float64 on the CPU, where the fixed functions of each batch are evaluated."""
 
     def __init__(self, layout: Layout, equations: CompiledEquations, seed: int = 0) -> None:
-        self.layout = layout
+        self.layout, self.seed = layout, seed
         self.random = RandomSpace(layout)
         self.exact_equations = equations
         self.ansatz = Ansatz(layout, equations, self.random.modes, seed)
-        self._samplers = {
-            region.name: ConditionSampler(self.ansatz.layers, region, seed)
-            if region.kind in ("conditions", "functional")
-            else Sampler(self.ansatz.layers, region, seed + i)
-            for i, region in enumerate(layout.regions)
-        }
+        self._samplers: dict[tuple[Stream, str], Sampler] = {}
         self.to(torch.device("cpu"), torch.float64)
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Objective:
@@ -77,49 +91,65 @@ class Objective:
     @cached_property
     def negligible_loss(self) -> float:
         """A loss that is rounding error, judged by the size of the solution's start."""
-        start = self._chunk(0, 16, 1)["interior"].sides[0].start
+        start = self.batch(0, 16)["interior"].sides[0].start
         return 1e-24 * sum(float(jet[()].square().mean()) for jet in start.values()) or 1e-300
 
-    def _chunk(self, position: int, points: int, steps: int) -> Batch:
-        chunk = {}
-        for region in self.layout.regions:
-            sampler = self._samplers[region.name]
-            count = sampler.count(points)
-            draw = sampler.draw(position, count * steps)
-            sides = tuple(
-                self.ansatz.prepare(
-                    self.exact_equations, at | self.random.nodes, region.derivatives, self.random.synthesis
-                )
-                for at in draw.sides
+    def _sampler(self, stream: Stream, region: Region) -> Sampler:
+        if (stream, region.name) not in self._samplers:
+            layers, seed = self.ansatz.layers, self.seed + SEED_STRIDE * get_args(Stream).index(stream)
+            self._samplers[stream, region.name] = (
+                ConditionSampler(layers, region, seed)
+                if region.kind in ("conditions", "functional")
+                else Sampler(layers, region, seed + self.layout.regions.index(region))
             )
-            chunk[region.name] = RegionBatch(sides, (draw.weights / count).sqrt()).map(self._cast)
-        return chunk
+        return self._samplers[stream, region.name]
+
+    def _chunk(self, sampler: Sampler, position: int, points: int, steps: int, shard: Shard = WHOLE) -> RegionBatch:
+        """The points of one region for several steps, one after the other."""
+        region, count = sampler.region, sampler.count(points)
+        draw = sampler.draw(position, count * steps)
+        rows, weights = torch.arange(count * steps, device="cpu").view(steps, count), draw.weights / count
+        if count >= shard.count and not isinstance(sampler, ConditionSampler):
+            rows = rows.tensor_split(shard.count, dim=1)[shard.index]
+        elif region.kind != "functional":  # every shard has it whole; a functional enters through the conditions
+            weights = weights / shard.count
+        own = ({name: values[rows.flatten()] for name, values in at.items()} | self.random.nodes for at in draw.sides)
+        sides = (self.ansatz.prepare(self.exact_equations, at, region.derivatives, self.random.synthesis) for at in own)
+        return RegionBatch(tuple(sides), weights[rows.flatten()].sqrt()).map(self._cast)
 
     def _cast(self, values: Tensor) -> Tensor:
         # Below the precision's smallest normal number arithmetic is slow, and nothing is lost by a zero.
         return torch.where(values.abs() < 1e-25, 0, values).to(self.device, self.dtype)
 
-    def batch(self, position: int, points: int) -> Batch:
+    def batch(self, position: int, points: int, stream: Stream = "descent") -> Batch:
         """`points` interior points, and those of the other regions, from `position` in their sequences."""
-        return self._chunk(position, points, 1)
+        return {
+            region.name: self._chunk(self._sampler(stream, region), position, points, 1)
+            for region in self.layout.regions
+        }
 
-    def batches(self, points: int, position: int = 0) -> Iterator[Batch]:
-        """Fresh points for every step. They are prepared in chunks, which grow as the training goes on."""
+    def batches(
+        self, points: int, first: int = 0, shard: Shard = WHOLE, without: Collection[str] = ()
+    ) -> Iterator[Batch]:
+        """Fresh points for every step of descent, `without` some regions. A step's points do not depend on `first`.
+
+        They are prepared in chunks, which grow as the training goes on.
+        """
+        samplers = {
+            each.name: self._sampler("descent", each) for each in self.layout.regions if each.name not in without
+        }
         channels = self.equations.space.size if self.layout.departure else START_CHANNELS
         longest = max(1, CHUNK_ENTRIES // (points * self.derivative_count * self.random.size * channels))
-        steps = min(longest, max(1, FIRST_CHUNK_POINTS // points))
+        start, steps = 0, min(longest, max(1, FIRST_CHUNK_POINTS // points))
         while True:
-            chunk = self._chunk(position, points, steps)
-            for step in range(steps):
-                yield {
-                    name: self._slice(region, step, self._samplers[name].count(points))
-                    for name, region in chunk.items()
+            if start + steps > first:
+                chunk = {
+                    name: self._chunk(each, start * points, points, steps, shard) for name, each in samplers.items()
                 }
-            position, steps = position + steps * points, min(longest, 2 * steps)
-
-    @staticmethod
-    def _slice(region: RegionBatch, step: int, count: int) -> RegionBatch:
-        return region.map(lambda values: values if len(values) == 1 else values[step * count : (step + 1) * count])
+                counts = {name: len(region.root_weights) // steps for name, region in chunk.items()}
+                for step in range(max(0, first - start), steps):
+                    yield {name: chunk[name].rows(slice(step * n, (step + 1) * n)) for name, n in counts.items()}
+            start, steps = start + steps, min(longest, 2 * steps)
 
     def sample(self, batch: Batch, state: Callable[[Points], State] | None = None) -> Sample:
         """The quadratures of the loss, with the states that `state`, by default the ansatz, gives at the points."""
@@ -131,17 +161,22 @@ class Objective:
     def loss_terms(self, batch: Batch) -> dict[str, Tensor]:
         return self.equations.loss_terms(self.sample(batch))
 
-    def fresh_batches(self, position: int) -> Iterator[tuple[Batch, float]]:
+    def fresh_batches(self, stream: Stream = "fresh") -> Iterator[tuple[Batch, float]]:
         """Many points in batches that are small in memory, each with its share of them."""
+        stream = stream if isinstance(stream, str) else "fresh"  # UNTIL check.py has switched
         points = self.layout.settings.training.polish_points
         parts = max(1, points * self.entries_per_point // MEASURE_ENTRIES)
-        return ((self.batch(position + i * (points // parts), points // parts), 1 / parts) for i in range(parts))
+        return ((self.batch(i * (points // parts), points // parts, stream), 1 / parts) for i in range(parts))
 
     @torch.no_grad()
-    def measure(self, position: int = FRESH_POSITION) -> dict[str, float]:
+    def measure(self, stream: Stream = "fresh") -> dict[str, float]:
         """The terms of the loss on points that no training has seen."""
         terms: dict[str, float] = defaultdict(float)
-        for batch, share in self.fresh_batches(position):
+        for batch, share in self.fresh_batches(stream):
             for name, term in self.loss_terms(batch).items():
                 terms[name] += share * term.item()
         return dict(terms)
+
+    def weights(self) -> dict[str, Tensor]:
+        """A copy of the ansatz' tensors, on the CPU."""
+        return {name: values.to("cpu", copy=True) for name, values in self.ansatz.state_dict().items()}

@@ -23,7 +23,6 @@ OVERFITTED = 1.6  # more points are taken when the loss on other points is this 
 SHORTEST_ROUND = 30  # evaluations of the loss that a round's set-up and its first iterations are worth
 WORTHWHILE = 0.8  # a round that does not lower the loss to this share is idle
 POSITION_STRIDE = 1 << 16
-VALIDATION_POSITION = 1 << 14
 # Numbers held at once, by the features and by the heads' outputs; together they keep a round under 4 GB.
 FEATURE_ENTRIES = 4e7
 OUTPUT_ENTRIES = 1.2e7
@@ -86,7 +85,7 @@ class Polisher:
         return fitted, loss
 
     def _validate(self) -> float:
-        return sum(self.objective.measure(VALIDATION_POSITION).values())
+        return sum(self.objective.measure("validation").values())
 
     def _points(self, features: int, plenty: int) -> int:
         training, room = self.settings.training, self._room
