@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from apnn.compiler.model import Observations, Side, Uncertainty
+from apnn.compiler.model import InferredField, Observations, Side, Uncertainty
 from apnn.compiler.settings import Settings
 
 Derivatives = tuple[tuple[str, ...], ...]  # each a sorted tuple of coordinate names; () is the value
@@ -106,6 +106,7 @@ class Layout:
     functionals: tuple[Functional, ...] = ()
     guesses: tuple[Guess, ...] = ()
     observations: Observations | None = None
+    fields: tuple[InferredField, ...] = ()  # their coefficients are among the `guesses`
 
     @property
     def time(self) -> Input | None:

@@ -54,6 +54,21 @@ class Parameter:
 
 
 @dataclass(frozen=True)
+class InferredField:
+    """A field of the coordinates `along` that has no equation: a series, whose `coefficients` are `guess` parameters.
+
+    `waves` counts those of each term across the domain. `size` is a large change of a coefficient.
+    """
+
+    name: str
+    along: tuple[Node, ...]
+    coefficients: tuple[Parameter, ...]
+    waves: tuple[float, ...]
+    size: float
+    positive: bool
+
+
+@dataclass(frozen=True)
 class RandomVariable:
     """One scalar random variable. An entry of a vector `z` has the label `z_0`, `z_1`, …
 
@@ -159,6 +174,14 @@ class Model:
     files: Mapping[str, Path]
     places: Mapping[tuple[str | int, ...], Place]
     definitions: Mapping[str, Expr] = field(default_factory=dict)  # by scalar, as `outputs` are
+    fields: tuple[InferredField, ...] = ()  # each is a definition and an output too
+
+    @property
+    def inferred(self) -> list[str]:
+        """The user's names of the `guess` parameters and of the fields without an equation."""
+        series = {coefficient for each in self.fields for coefficient in each.coefficients}
+        guessed = [name for name, each in self.parameters.items() if each.kind == "guess" and each not in series]
+        return [*guessed, *(each.name for each in self.fields)]
 
     @property
     def kinetic_coordinates(self) -> tuple[Node, ...]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -19,39 +20,62 @@ CHANCE = 5.0  # standard deviations by which the misfit may exceed the noise
 @dataclass(frozen=True)
 class Fit:
     """`misfit` (readings,) is the solution less the readings, and `slopes` (readings, parameters) its derivatives by
-    the parameters, each in units of its size. `residual` is the relative residual of the equations that gave them."""
+    the parameters, each in units of its size. `residual` is the relative residual of the equations that gave them.
+
+    The fit minimises |misfit|² + |penalties × place|², with `place` the parameters in those units.
+    """
 
     misfit: Tensor
     slopes: Tensor
     residual: float
     noise: float | None
+    penalties: Tensor
+    place: Tensor
 
     @property
-    def freedom(self) -> int:
-        return max(self.slopes.shape[0] - self.slopes.shape[1], 1)
+    def freedom(self) -> float:
+        """The number of readings, less the share of each parameter that they and not the penalties determine."""
+        return max(len(self.misfit) - float((self._inverse[:, : len(self.misfit)] @ self.slopes).trace()), 1.0)
 
     @property
     def scatter(self) -> float:
         """The noise that the misfit suggests."""
         return float(self.misfit.norm()) / math.sqrt(self.freedom)
 
+    @property
+    def cost(self) -> float:
+        return float(self._deviations.norm())
+
+    @property
+    def _deviations(self) -> Tensor:
+        return torch.cat([self.misfit, self.penalties * self.place])
+
+    @property
+    def _jacobian(self) -> Tensor:
+        return torch.cat([self.slopes, self.penalties.diag()])
+
+    @cached_property
     def _inverse(self) -> Tensor:
-        lengths = self.slopes.norm(dim=0).clamp(min=1e-300)
-        inverse: Tensor = torch.linalg.pinv(self.slopes / lengths, rtol=INDISTINCT) / lengths[:, None]
+        lengths = self._jacobian.norm(dim=0).clamp(min=1e-300)
+        inverse: Tensor = torch.linalg.pinv(self._jacobian / lengths, rtol=INDISTINCT) / lengths[:, None]
         return inverse
 
     def step(self) -> Tensor:
-        return -self._inverse() @ self.misfit
+        return -self._inverse @ self._deviations
 
-    def errors(self) -> Tensor:
-        """Standard errors. That of a parameter which others can stand in for is infinite."""
-        inverse = self._inverse()
-        determined = (inverse @ self.slopes).diagonal() > 0.99
-        return torch.where(determined, (self.noise or self.scatter) * inverse.norm(dim=1), math.inf)
+    def errors(self, gradients: Tensor) -> Tensor:
+        """Standard errors of quantities with these `gradients` (quantities, parameters).
+
+        It is infinite for one that depends on a parameter which others can stand in for.
+        """
+        loose = ((self._inverse @ self._jacobian).diagonal() <= 0.99) & (self.penalties == 0)
+        spread = (self.noise or self.scatter) * (gradients @ self._inverse).norm(dim=1)
+        return torch.where((gradients[:, loose] != 0).any(dim=1), math.inf, spread)
 
     def settled(self, share: float) -> bool:
         """Whether the next step would be within this `share` of each standard error."""
-        return bool((self.step().abs() <= (share * self.errors()).clamp(min=SETTLED)).all())
+        errors = self.errors(torch.ones_like(self.place).diag())
+        return bool((self.step().abs() <= (share * errors).clamp(min=SETTLED)).all())
 
 
 def judged(check: Check, fit: Fit | None, names: list[str]) -> Check:
@@ -60,7 +84,8 @@ def judged(check: Check, fit: Fit | None, names: list[str]) -> Check:
     if fit is None:
         return Check(False, f"Do not trust this run: the parameters were not fitted at all. {longer}.", check.figures)
     check = replace(check, figures=check.figures | {"misfit": fit.scatter, "sensitivity_residual": fit.residual})
-    loose = [name for name, error in zip(names, fit.errors(), strict=True) if not error.isfinite()]
+    errors = fit.errors(torch.ones_like(fit.place).diag())
+    loose = list(dict.fromkeys(name for name, error in zip(names, errors, strict=True) if not error.isfinite()))
     if not check.trusted:
         return check
     if loose:
@@ -70,7 +95,7 @@ def judged(check: Check, fit: Fit | None, names: list[str]) -> Check:
     elif fit.noise is not None and fit.scatter > fit.noise * (1 + CHANCE / math.sqrt(2 * fit.freedom)):
         cause = (
             f"the best fit misses the readings by {fit.scatter:.2g}, and their noise is {fit.noise:.2g}. "
-            "Check the equation and the noise, or try other guesses"
+            f"Check the equation and the noise, or try other guesses{' or more `modes`' * bool(fit.penalties.any())}"
         )
     else:
         return replace(check, verdict=f"{check.verdict} The inferred parameters have settled.")

@@ -16,6 +16,7 @@ from torch import Tensor
 from apnn.runtime.network.trained import TrainedNetwork
 from apnn.runtime.results.outputs import Outputs
 from apnn.runtime.results.statistics import Reduction
+from apnn.runtime.state import Coordinates
 from apnn.runtime.training.check import Residual, measure
 from apnn.runtime.training.curvature import FrozenBody
 from apnn.runtime.training.estimates import Fit
@@ -24,11 +25,14 @@ from apnn.runtime.training.objective import Batch, Objective
 from apnn.runtime.training.quasi_newton import minimise
 from apnn.runtime.training.schedule import Schedule
 from apnn.runtime.training.sensitivity import length, respond
+from apnn.runtime.training.smoothing import penalties, stations, waves
 
 NUDGE = 1e-4  # of a parameter's size, for the difference quotients
 MOST_ITERATIONS = 20
 CLOSE_ENOUGH = 0.3  # of a standard error
 SETBACK = 1.02  # a step that raises the misfit by more than this factor is halved
+FEW_PARAMETERS = 4
+SMALL_MOVE = 0.1  # of the parameters' sizes; a shorter one says little about the derivatives
 POSITION = 1 << 21  # in the sequence of points
 
 
@@ -51,17 +55,21 @@ class Inference:
         assert layout.observations is not None
         self.objective, self.schedule, self.ansatz = objective, schedule, objective.ansatz
         self.generator = torch.Generator().manual_seed(seed)
-        self.names = self.ansatz.inferred.names
+        fields = {own.symbol.label: each for each in layout.fields for own in each.coefficients}
+        self.names = [fields[each.name].name if each.name in fields else each.name for each in layout.guesses]
         self.noise = layout.observations.noise
         self.fit: Fit | None = None
         self._log = torch.tensor([each.log for each in layout.guesses], device="cpu")
-        self._units = self._first = torch.where(self._log, 1.0, self.values.abs())
+        sizes = [fields[each.name].size if each.name in fields else abs(each.value) for each in layout.guesses]
+        self._units = self._first = torch.where(self._log, 1.0, self.values.new_tensor(sizes))
+        self._waves = [self._first.new_tensor(waves(layout, each)) for each in layout.fields if each.waves[1:]]
+        self._stations = {each.name: stations(layout, each) for each in layout.fields}
+        self._responses: list[Tensor] = []  # of each head's weights, by parameter in the last dimension
+        self._gradients = self._first.new_zeros(0)  # of the reported values, (values, parameters)
         columns = {name: self._first.new_tensor(each) for name, each in layout.observations.columns.items()}
-        self._read = [each for each in layout.outputs if each.name in columns]
-        self._readings = torch.cat([columns.pop(each.name) for each in self._read])
-        rows = len(self._readings) // len(self._read)
-        # No reading depends on an input that the table leaves out.
-        self._at = {each.name: self._first.new_full((rows,), each.upper) for each in layout.inputs} | columns
+        self._read = [each.name for each in layout.outputs if each.name in columns]
+        self._readings = torch.cat([columns.pop(name) for name in self._read])
+        self._at = columns
 
     @property
     def values(self) -> Tensor:
@@ -75,19 +83,21 @@ class Inference:
         """Step until the parameters stand still, or the share `until` of the budget is spent."""
         objective, points = self.objective, self.objective.layout.settings.training.polish_points
         points = max(points, objective.layout.settings.training.points_per_feature * self.ansatz.size)
-        best, move, before = math.inf, None, self._weights()
+        best, move, before, known = math.inf, None, self._weights(), False
         for _ in range(MOST_ITERATIONS):
             if self.schedule.progress >= until:
                 return
             solve = self._solved(points)
-            misfit = math.inf if solve is None else float(self._misfit().norm())
-            if solve is not None and misfit <= SETBACK * best:
-                best, before = misfit, self._weights()
-                move = self.step(solve, POSITION, points)
-                if move is None or self.settled:
+            cost = math.inf if solve is None else self._cost()
+            if solve is not None and cost <= SETBACK * best:
+                before = self._weights()
+                # With many parameters the derivatives are the dearest part, so they are kept while they serve.
+                move = self._secant_step() if known else self.step(solve, POSITION, points)
+                if move is None or self.fit is None or self.settled:
                     return
+                best, known = self.fit.cost, len(self.names) > FEW_PARAMETERS
             elif move is not None:
-                move = move.scaled(0.5)
+                move, known = move.scaled(0.5), False
                 self.ansatz.load_state_dict(before)
                 self._apply(move)
 
@@ -102,7 +112,8 @@ class Inference:
         before, misfit, batch = self._weights(), self._misfit(), self.objective.batch(position, points)
         residuals = self._residuals(batch)
         units = torch.where(self._log, 1.0, self.values.abs().maximum(self._first))
-        responses, slopes, worst = [], [], 0.0
+        reported = self._reported()
+        responses, slopes, gradients, worst = [], [], [], 0.0
         for nudge in (NUDGE * units).diag():
             self._apply(Move(nudge, ()))
             # The network's start and gates follow the parameters, and may leave the heads little to do. So what is
@@ -114,29 +125,46 @@ class Inference:
             increments, left = respond(solve, push, self.schedule)
             self._apply(Move(0 * nudge, increments))
             slopes.append((self._misfit() - misfit) / NUDGE)
+            gradients.append([(value - reported[name]) / NUDGE for name, value in self._reported().items()])
             self.ansatz.load_state_dict(before)
             responses.append(increments)
             worst = max(worst, left / max(length(push), length(held), 1e-300))
             if self.schedule.progress >= 1 or not slopes[-1].isfinite().all():
                 return None
-        self.fit, self._units = Fit(misfit, torch.stack(slopes, dim=1), worst, self.noise), units
+        self._units, self._gradients = units, units.new_tensor(gradients).T
+        self._responses = [torch.stack(parts, dim=-1) / NUDGE for parts in zip(*responses, strict=True)]
+        return self._advance(misfit, torch.stack(slopes, dim=1), worst)
+
+    def _secant_step(self) -> Move:
+        """A step with the last derivatives, corrected by what the last move did to the misfit (Broyden's method)."""
+        assert self.fit is not None
+        misfit, moved = self._misfit(), self._place - self.fit.place
+        unforeseen = misfit - self.fit.misfit - self.fit.slopes @ moved
+        slopes = self.fit.slopes + torch.outer(unforeseen, moved) / moved.square().sum().clamp(min=SMALL_MOVE**2)
+        return self._advance(misfit, slopes, self.fit.residual)
+
+    def _advance(self, misfit: Tensor, slopes: Tensor, residual: float) -> Move:
+        units, place = self._units, self._place
+        self.fit = Fit(
+            misfit, slopes, residual, self.noise, penalties(slopes, misfit, place, self._waves, self.noise), place
+        )
         step = self.fit.step()
         # A parameter that starts near zero has no size of its own yet, so it may go as far as the others.
         reach = torch.where(self._log, 1.0, 2 * (units * ~self._log).max() / units)
         step = step / (step.abs() / reach).max().clamp(min=1)
-        heads = [torch.stack(parts, dim=-1) for parts in zip(*responses, strict=True)]
-        move = Move(step * units, [each @ step.to(each) / NUDGE for each in heads])
+        move = Move(step * units, [each @ step.to(each) for each in self._responses])
         self._apply(move)
         return move
 
     def conclude(self) -> dict[str, dict[str, float]]:
-        """Bring `fit` up to the final weights, and give each parameter's value and standard error."""
-        errors = torch.full_like(self._units, math.nan)
+        """Bring `fit` up to the final weights, and give each reported value with its standard error."""
+        reported = self._reported()
+        errors = [math.nan] * len(reported)
         if self.fit is not None:
-            self.fit = replace(self.fit, misfit=self._misfit())
-            errors = self.fit.errors() * torch.where(self._log, self.values, self._units)
-        rows = zip(self.names, self.values.tolist(), errors.tolist(), strict=True)
-        return {name: {"value": value, "standard_error": error} for name, value, error in rows}
+            self.fit = replace(self.fit, misfit=self._misfit(), place=self._place)
+            errors = self.fit.errors(self._gradients).tolist()
+        rows = zip(reported.items(), errors, strict=True)
+        return {name: {"value": value, "standard_error": error} for (name, value), error in rows}
 
     def untrained(self) -> Residual:
         """The loss of the network's start alone, at the present parameters."""
@@ -174,8 +202,31 @@ class Inference:
         sample = self.objective.sample(batch, lambda points: self.ansatz(replace(points, at={**points.at, **present})))
         return self.objective.equations.weighted_residuals(sample)
 
+    @property
+    def _place(self) -> Tensor:
+        return torch.where(self._log, self.values.log(), self.values / self._units)
+
+    def _cost(self) -> float:
+        misfit = self._misfit()
+        return float(misfit.norm()) if self.fit is None else replace(self.fit, misfit=misfit, place=self._place).cost
+
     def _misfit(self) -> Tensor:
+        return self._evaluate(self._at, self._read) - self._readings
+
+    def _reported(self) -> dict[str, float]:
+        """The user's parameters, and each inferred field at its stations."""
+        pairs = zip(self.names, self.values.tolist(), strict=True)
+        reported = {name: value for name, value in pairs if name not in self._stations}
+        for name, (labels, at) in self._stations.items():
+            reported |= dict(zip(labels, self._evaluate(at, [name]).tolist(), strict=True))
+        return reported
+
+    def _evaluate(self, at: Coordinates, names: Sequence[str]) -> Tensor:
+        """The outputs named, one after the other. None depends on an input that `at` leaves out."""
         layout, equations = self.objective.layout, self.objective.exact_equations
+        rows = max(map(len, at.values()), default=len(self._readings) // len(self._read))
+        at = {each.name: self._first.new_full((rows,), each.upper) for each in layout.inputs} | dict(at)
         outputs = Outputs(layout, equations, TrainedNetwork(layout, equations, self._weights()))
-        found = outputs.columns(self._at, self._read, Reduction({}, lambda values: {"": values[:, 0]}))
-        return torch.cat([found[each.name] for each in self._read]) - self._readings
+        chosen = [each for each in layout.outputs if each.name in names]
+        found = outputs.columns(at, chosen, Reduction({}, lambda values: {"": values[:, 0]}))
+        return torch.cat([found[name] for name in names])

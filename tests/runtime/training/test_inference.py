@@ -3,15 +3,12 @@
 import numpy as np
 import pytest
 from problems import varied
+from readings import QUICK, noisy, with_readings
 from scipy.optimize import curve_fit
 
 import apnn
 from apnn.compiler.errors import InputError, SpecError
 
-QUICK = {
-    "network": {"width": 12, "features": 24, "most_features": 100},
-    "training": {"points": 64, "polish_points": 512},
-}
 ABSORBER = QUICK | {
     "domain": {"time": {"t": [0, 0.3]}, "space": {"x": [0, 1]}, "velocity": {"v": [-1, 1]}},
     "parameters": {"a": {"guess": 0}, "b": {"guess": 0}},
@@ -23,16 +20,6 @@ ABSORBER = QUICK | {
 }
 RELAXATION = QUICK | {"extends": "bgk_relaxation", "parameters": {"Kn": {"guess": 0.5}}, "exact": None}
 TIMES = np.linspace(0.05, 1, 20)
-
-
-def with_readings(spec, folder, columns, **more):
-    file = folder / "readings.csv"
-    np.savetxt(file, np.transpose(list(columns.values())), delimiter=",", header=",".join(columns), comments="")
-    return varied(spec, observations={"file": str(file), **more})
-
-
-def noisy(values, noise):
-    return values + noise * np.random.default_rng(1).standard_normal(len(values))
 
 
 def assert_same_fit(solution, formula, at, readings, start, noise=None):
