@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -21,7 +22,7 @@ from apnn.runtime.training.check import Residual, measure
 from apnn.runtime.training.curvature import FrozenBody
 from apnn.runtime.training.estimates import Fit
 from apnn.runtime.training.head_solve import HeadSolve
-from apnn.runtime.training.objective import Batch, Objective
+from apnn.runtime.training.objective import Batch, Objective, Stream
 from apnn.runtime.training.quasi_newton import minimise
 from apnn.runtime.training.schedule import Schedule
 from apnn.runtime.training.sensitivity import length, respond
@@ -33,7 +34,6 @@ CLOSE_ENOUGH = 0.3  # of a standard error
 SETBACK = 1.02  # a step that raises the misfit by more than this factor is halved
 FEW_PARAMETERS = 4
 SMALL_MOVE = 0.1  # of the parameters' sizes; a shorter one says little about the derivatives
-POSITION = 1 << 21  # in the sequence of points
 
 
 @dataclass(frozen=True)
@@ -79,20 +79,30 @@ class Inference:
     def settled(self) -> bool:
         return self.fit is not None and self.fit.settled(CLOSE_ENOUGH)
 
+    def memory(self) -> dict[str, Any]:
+        """What a checkpoint has to hold besides the weights."""
+        fit = None if self.fit is None else asdict(self.fit)
+        return {"fit": fit, "units": self._units, "gradients": self._gradients, "generator": self.generator.get_state()}
+
+    def recall(self, memory: Mapping[str, Any]) -> None:
+        self.fit = None if memory["fit"] is None else Fit(**memory["fit"])
+        self._units, self._gradients = memory["units"], memory["gradients"]
+        self.generator.set_state(memory["generator"])
+
     def settle(self, until: float) -> None:
         """Step until the parameters stand still, or the share `until` of the budget is spent."""
         objective, points = self.objective, self.objective.layout.settings.training.polish_points
         points = max(points, objective.layout.settings.training.points_per_feature * self.ansatz.size)
-        best, move, before, known = math.inf, None, self._weights(), False
+        best, move, before, known = math.inf, None, self.objective.weights(), False
         for _ in range(MOST_ITERATIONS):
             if self.schedule.progress >= until:
                 return
             solve = self._solved(points)
             cost = math.inf if solve is None else self._cost()
             if solve is not None and cost <= SETBACK * best:
-                before = self._weights()
+                before = self.objective.weights()
                 # With many parameters the derivatives are the dearest part, so they are kept while they serve.
-                move = self._secant_step() if known else self.step(solve, POSITION, points)
+                move = self._secant_step() if known else self.step(solve, 0, points, "fit")
                 if move is None or self.fit is None or self.settled:
                     return
                 best, known = self.fit.cost, len(self.names) > FEW_PARAMETERS
@@ -103,13 +113,13 @@ class Inference:
 
     def explore(self, until: float) -> None:
         """`settle`, but leave the heads as they are, since descent cannot go on from solved ones."""
-        before = self._weights()
+        before = self.objective.weights()
         self.settle(until)
         self.ansatz.load_state_dict(before | {"inferred.values": self.values})
 
-    def step(self, solve: HeadSolve, position: int, points: int) -> Move | None:
+    def step(self, solve: HeadSolve, position: int, points: int, stream: Stream = "descent") -> Move | None:
         """One Gauss-Newton step from a committed `solve` on the batch named, unless the budget ends first."""
-        before, misfit, batch = self._weights(), self._misfit(), self.objective.batch(position, points)
+        before, misfit, batch = self.objective.weights(), self._misfit(), self.objective.batch(position, points, stream)
         residuals = self._residuals(batch)
         units = torch.where(self._log, 1.0, self.values.abs().maximum(self._first))
         reported = self._reported()
@@ -120,7 +130,7 @@ class Inference:
             # left is also measured against the push with the solution held as it was.
             push, held = (
                 {name: each - residuals[name] for name, each in self._residuals(own).items()}
-                for own in (self.objective.batch(position, points), batch)
+                for own in (self.objective.batch(position, points, stream), batch)
             )
             increments, left = respond(solve, push, self.schedule)
             self._apply(Move(0 * nudge, increments))
@@ -168,7 +178,7 @@ class Inference:
 
     def untrained(self) -> Residual:
         """The loss of the network's start alone, at the present parameters."""
-        before = self._weights()
+        before = self.objective.weights()
         self._apply(Move(0 * self._units, [-head.weight.detach() for head in self.ansatz.heads]))
         loss = measure(self.objective)
         self.ansatz.load_state_dict(before)
@@ -176,7 +186,7 @@ class Inference:
 
     def _solved(self, points: int) -> HeadSolve | None:
         """Solve for the heads at the present parameters, if the equations have a value there."""
-        batch = self.objective.batch(POSITION, points)
+        batch = self.objective.batch(0, points, "fit")
         if not math.isfinite(length(self._residuals(batch))):
             return None
         solve = HeadSolve(FrozenBody(self.objective, batch), self.generator)
@@ -191,9 +201,6 @@ class Inference:
         )
         for head, increment in zip(self.ansatz.heads, move.increments, strict=False):
             head.weight.add_(increment)
-
-    def _weights(self) -> dict[str, Tensor]:
-        return {name: values.to("cpu", copy=True) for name, values in self.ansatz.state_dict().items()}
 
     @torch.no_grad()
     def _residuals(self, batch: Batch) -> Mapping[str, Tensor]:
@@ -226,7 +233,7 @@ class Inference:
         layout, equations = self.objective.layout, self.objective.exact_equations
         rows = max(map(len, at.values()), default=len(self._readings) // len(self._read))
         at = {each.name: self._first.new_full((rows,), each.upper) for each in layout.inputs} | dict(at)
-        outputs = Outputs(layout, equations, TrainedNetwork(layout, equations, self._weights()))
+        outputs = Outputs(layout, equations, TrainedNetwork(layout, equations, self.objective.weights()))
         chosen = [each for each in layout.outputs if each.name in names]
         found = outputs.columns(at, chosen, Reduction({}, lambda values: {"": values[:, 0]}))
         return torch.cat([found[name] for name in names])
