@@ -9,7 +9,16 @@ from functools import lru_cache
 import sympy
 from sympy import S
 
-from apnn.compiler.emission.lower import Apply, AtNodes, Combine, Moment, Project, Quadrature
+from apnn.compiler.emission.lower import (
+    Apply,
+    AtNodes,
+    Combine,
+    GroupNodes,
+    Moment,
+    Project,
+    ProjectProduct,
+    Quadrature,
+)
 from apnn.compiler.graph import (
     CACHE_SIZE,
     Axis,
@@ -46,7 +55,8 @@ def width(expr: Expr) -> int:
         return FLOAT
     if isinstance(op, Moment | Quadrature):
         return POINTWISE
-    return WIDE if isinstance(op, Apply | AtNodes | Combine | Project) or is_kinetic(expr) else POINTWISE
+    wide = isinstance(op, Apply | AtNodes | Combine | GroupNodes | Project | ProjectProduct)
+    return WIDE if wide or is_kinetic(expr) else POINTWISE
 
 
 def term_order(term: Expr) -> tuple[int, bool]:

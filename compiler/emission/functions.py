@@ -9,7 +9,17 @@ import sympy
 
 from apnn.compiler.emission.arrange import width
 from apnn.compiler.emission.constructor import Constructor
-from apnn.compiler.emission.lower import PSI, Apply, AtNodes, Combine, Moment, Project, Quadrature
+from apnn.compiler.emission.lower import (
+    PSI,
+    Apply,
+    AtNodes,
+    Combine,
+    GroupNodes,
+    Moment,
+    Project,
+    ProjectProduct,
+    Quadrature,
+)
 from apnn.compiler.emission.printer import TorchPrinter
 from apnn.compiler.emission.text import BODY, literal, quoted, wrap
 from apnn.compiler.graph import (
@@ -78,6 +88,8 @@ class Function:
             case Coordinate():
                 source = "self.space.nodes({})" if op.axis in KINETIC else self._state + ".at[{}]"
                 return self._read(expr, op.label, source.format(quoted(op.label)))
+            case GroupNodes():
+                return self._read(expr, op.label, f"self.space.nodes({quoted(op.label)}, among={literal(op.group)})")
             case Unknown():
                 return self._unknown(expr, op, "state")
             case Trace():
@@ -127,6 +139,11 @@ class Function:
                 return f"self.space.values({self.code(op.operand)})", "values"
             case Project():
                 return f"self.space.project({self.code(op.operand)})", "projected"
+            case ProjectProduct():
+                product = setup.attribute(
+                    (ProjectProduct, op.groups), "product", f"space.product({literal(op.groups)})"
+                )
+                return f"{product}({', '.join(map(self.code, op.factors))})", "projected"
             case Quadrature():
                 return f"self.space.integrate({self.code(op.operand)})", "integral"
             case Resolved():  # in an integrand that folds into no matrix

@@ -4,7 +4,7 @@ Whatever is linear in one function of velocity folds into a matrix that is built
 
     v ∂ₓg + σ(x) ∂ᵥ(v g)   →   Apply(v ψ, ∂ₓg) + σ(x) Apply(ψ + v ∂ᵥψ, g)
 
-The rest is evaluated at the velocity nodes and projected.
+The rest is evaluated at the velocity nodes and projected, axis by axis where it is a product.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from typing import Any
 import sympy
 from sympy import S
 
+from apnn.compiler.emission.products import as_products
 from apnn.compiler.graph import (
     Axis,
     Boltzmann,
@@ -39,7 +40,7 @@ from apnn.compiler.graph import (
     operands,
 )
 from apnn.compiler.model import Model
-from apnn.compiler.separation import collect, is_kinetic, is_static, separate, split_number, written_out
+from apnn.compiler.separation import Terms, collect, is_kinetic, is_static, join, separate, split_number, written_out
 
 PSI = "ψ"  # the label of the basis functions, in an operator
 
@@ -83,6 +84,25 @@ class Project(Op):
     """Values at the velocity nodes → coefficients."""
 
     operand: Expr
+
+
+@dataclass(frozen=True)
+class GroupNodes(Op):
+    """The coordinate `label` on the grid of a `group` of the velocity coordinates."""
+
+    label: str
+    group: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ProjectProduct(Op):
+    """The coefficients of a product, given its `factors` at the nodes of their `groups`."""
+
+    groups: tuple[tuple[str, ...], ...]
+    factors: tuple[Expr, ...]
+
+    def edges(self) -> dict[str, Any]:
+        return {"factors": self.factors}
 
 
 @dataclass(frozen=True)
@@ -151,12 +171,25 @@ class Lowering:
     def coefficients(self, expr: Expr) -> Expr:
         profiles, linear, nodal = self._sort(expr)
         total = sympy.Add(*(x if op == self.psi else _scaled(Apply, op, x) for op, x in linear.items()))
-        if profiles or (total == 0 and nodal == 0):
+        if profiles or (total == 0 and not nodal):
             regrouped = _by_amplitude(profiles) or {S.One: S.Zero}
             sign = -1 if all(profile.could_extract_minus_sign() for profile in regrouped) else 1
             shapes, amplitudes = tuple(sign * each for each in regrouped), map(self.pointwise, regrouped.values())
             total += sign * node(Combine(shapes, tuple(amplitudes)))
-        return total if nodal == 0 else total + node(Project(self.pointwise(nodal)))
+        return total + self._projected(nodal)
+
+    def _projected(self, terms: Terms) -> Expr:
+        """The coefficients of terms that fold into no matrix."""
+        total, rest = S.Zero, {}
+        for factor, coefficient in terms.items():
+            if self._nodal_gaussians or (found := as_products(factor, self.kinetic)) is None:
+                rest[factor] = coefficient
+                continue
+            groups = tuple(tuple(each.label for each in group) for group in found[0])
+            own = {v: node(GroupNodes(v.label, group)) for v in self.kinetic for group in groups if v.label in group}
+            products = (tuple(self.pointwise(each).xreplace(own) for each in product) for product in found[1])
+            total += self.pointwise(coefficient) * sympy.Add(*(node(ProjectProduct(groups, each)) for each in products))
+        return total + node(Project(self.pointwise(join(rest)))) if rest else total
 
     def _moments(self, integrand: Expr) -> Expr:
         profiles, linear, nodal = self._sort(integrand)
@@ -164,13 +197,13 @@ class Lowering:
             *(self.pointwise(amplitude) * node(Integral(p, self.kinetic)) for p, amplitude in profiles.items()),
             *(_scaled(Moment, operator, operand) for operator, operand in linear.items()),
         )
-        return total if nodal == 0 else total + node(Quadrature(self.pointwise(nodal)))
+        return total + node(Quadrature(self.pointwise(join(nodal)))) if nodal else total
 
-    def _sort(self, expr: Expr) -> tuple[Mapping[Expr, Expr], Mapping[Expr, Expr], Expr]:
+    def _sort(self, expr: Expr) -> tuple[Mapping[Expr, Expr], Mapping[Expr, Expr], Terms]:
         """`expr` as amplitudes by fixed profile, lowered operands by linear operator, and all that is left."""
         profiles: dict[Expr, Expr] = {}
         operators: dict[tuple[Node, Expr], Expr] = defaultdict(lambda: S.Zero)
-        nodal = S.Zero
+        nodal: Terms = {}
         for factor, coefficient in separate(expr, self.velocity).items():
             if is_static(factor):
                 profiles[factor] = coefficient
@@ -178,7 +211,7 @@ class Lowering:
                 number, rest = split_number(coefficient)
                 operators[found[1], rest] += number * found[0]
             else:
-                nodal += coefficient * factor
+                nodal[factor] = coefficient
         linear = collect(
             (operator, self.pointwise(coefficient) * self._leaf(atom))
             for (atom, coefficient), operator in operators.items()

@@ -12,12 +12,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from apnn.runtime.velocity.burnett import Array, burnett_functions, pair_expansion
-from apnn.runtime.velocity.scattering import Kernel, scattering_matrices
+from apnn.runtime.velocity.scattering import Kernel, collision_frequency, scattering_matrices
 
 # The most entries of the (Burnett functions, nodes) matrix that are held at once.
 CHUNK_ENTRIES = 4_000_000
+INVARIANTS = 5
 
 
 def burnett_blocks(kernel: Kernel, degree: int) -> list[Array]:
@@ -53,6 +55,31 @@ def linearized_boltzmann(values: Array, nodes: Array, weights: Array, kernel: Ke
     for chunk in chunks:
         result[:, chunk] = coefficients.T @ basis(chunk)
     return result.reshape(values.shape)
+
+
+def with_jumps(values: Array, nodes: Array, weights: Array, kernel: Kernel, degree: int) -> Array:
+    """L h at the nodes, for an h that no polynomial follows, as at a wall: (..., N) → (..., N).
+
+    L is a gain, which smooths, less the collision frequency ν. With P the projection on the Burnett functions up to
+    `degree`, only the gain is cut: L ≈ P (L + ν) P − ν. That is taken between the functions without conserved moments.
+    The functions are made orthonormal under `weights`, so that L is symmetric and conserves on any rule.
+    """
+    functions = np.concatenate([part.reshape(-1, len(nodes)) for part in burnett_functions(degree, nodes)])
+    blocks = burnett_blocks(kernel, degree)
+    matrix = block_diag(*(np.kron(block, np.eye(2 * harmonic + 1)) for harmonic, block in enumerate(blocks)))
+    degrees = [np.repeat(2 * np.arange(len(block)) + own, 2 * own + 1) for own, block in enumerate(blocks)]
+    order = np.argsort(np.concatenate(degrees), kind="stable")  # the five invariants come first
+    roots = np.sqrt(weights)
+    basis, triangle = np.linalg.qr((functions[order] * roots).T)
+    basis *= np.sign(triangle.diagonal())
+    frequency = collision_frequency(kernel, np.linalg.norm(nodes, axis=1))
+    gain = matrix[np.ix_(order, order)] + basis.T @ (frequency[:, None] * basis)
+
+    def micro(scaled: Array) -> Array:
+        return scaled - scaled @ basis[:, :INVARIANTS] @ basis[:, :INVARIANTS].T
+
+    departure = micro(values * roots)
+    return np.asarray(micro(departure @ basis @ gain @ basis.T - frequency * departure) / roots)
 
 
 def _block(scattering: Mapping[int, Array], harmonic: int, degree: int) -> Array:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import reduce
+
 import torch
 from torch import Tensor, nn
 
@@ -58,6 +61,26 @@ class Profiles(Constants):
             return amplitudes[0] * self.rows
         tensors = [each if isinstance(each, Tensor) else self.rows.new_full((1,), each) for each in amplitudes]
         return torch.cat(torch.broadcast_tensors(*tensors), dim=-1) @ self.rows
+
+
+class Product(Constants):
+    """Factors, each (…, nodes of its group) or constant along them → the coefficients (…, K) of their product.
+
+    Each of `tables` (nodes, terms) takes a factor to its share of each term, and `sums` (terms, K) adds those up.
+    """
+
+    def __init__(self, tables: Sequence[Tensor], sums: Tensor) -> None:
+        super().__init__()
+        self.keep(**{f"table_{index}": table for index, table in enumerate(tables)})
+        self.sums = Matrix(sums)
+
+    def forward(self, *factors: Tensor | float) -> Tensor:
+        shares = (
+            factor @ table if isinstance(factor, Tensor) and factor.shape[-1] > 1 else factor * table.sum(dim=0)
+            for factor, table in zip(factors, self.buffers(recurse=False), strict=True)
+        )
+        coefficients: Tensor = self.sums(reduce(torch.mul, shares))
+        return coefficients
 
 
 class Projection(Constants):

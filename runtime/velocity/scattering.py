@@ -56,6 +56,25 @@ def scattering_matrices(kernel: Kernel, degree: int) -> dict[int, Array]:
     return matrices
 
 
+def collision_frequency(kernel: Kernel, speeds: Array) -> Array:
+    """ν = ∫∫ B 𝓜* dv* dσ, of particles with these positive `speeds` (N,)."""
+    angles, angle_weights = adapted_rule(
+        lambda angle: np.abs(_folded_kernel(kernel, np.array(PROBE_SPEEDS), angle)) * np.sin(angle), np.pi / 2, panels=2
+    )
+
+    def rate(relative: Array) -> Array:
+        """∫ B dσ times the relative speed, (1, n)."""
+        folded = _folded_kernel(kernel, relative / np.sqrt(2), angles)
+        return np.asarray(relative * (folded @ (2 * np.pi * angle_weights * np.sin(angles))))[None]
+
+    relative, weights = adapted_rule(rate, float(speeds.max()) + 8, panels=12)
+    distinct, copies = np.unique(speeds, return_inverse=True)
+    own = distinct[:, None]
+    # The Maxwellian, integrated over the sphere of partners at one relative speed.
+    partners = -np.exp(-((relative - own) ** 2) / 2) * np.expm1(-2 * relative * own) / (np.sqrt(2 * np.pi) * own)
+    return np.asarray(partners @ (weights * rate(relative)[0]))[copies]
+
+
 def _folded_kernel(kernel: Kernel, speeds: Array, angles: Array) -> Array:
     """B at θ plus B at π − θ, (speeds, angles): the two differ by swapping the particles. `speeds` are |g|."""
     relative_speed, cos_theta = np.sqrt(2) * speeds[:, None], np.cos(angles)[None, :]

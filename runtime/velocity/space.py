@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Protocol
 
 import numpy as np
@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from apnn.compiler.settings import Discretization
 from apnn.runtime.velocity.axes import RULES, Array
 from apnn.runtime.velocity.charts import Chart
-from apnn.runtime.velocity.maps import Constants, Matrix, Profiles, Projection, is_diagonal
+from apnn.runtime.velocity.maps import Constants, Matrix, Product, Profiles, Projection, is_diagonal
 from apnn.runtime.velocity.maxwellian import AxisFactor, Maxwellian
 
 # A plain norm hardly sees combinations of Hermite functions that live far out in velocity, but in a truncated basis
@@ -60,9 +60,12 @@ class VelocitySpace(Constants):
 
     # Functions of velocity, step by step.
 
-    def nodes(self, name: str) -> Tensor:
-        """One velocity coordinate at the nodes, (N,)."""
-        return self.grid[self.names.index(name)]
+    def nodes(self, name: str, among: Sequence[str] = ()) -> Tensor:
+        """One velocity coordinate at the nodes, (N,), or at those of the grid of the coordinates `among` alone."""
+        values = self.grid[self.names.index(name)]
+        if not among:
+            return values
+        return values.view(self._shape)[tuple(slice(None) if each in among else 0 for each in self.names)].flatten()
 
     def values(self, coefficients: Tensor) -> Tensor:
         """(…, K) → (…, N)."""
@@ -109,6 +112,19 @@ class VelocitySpace(Constants):
     def profiles(self, functions: Sequence[Tensor | float]) -> Profiles:
         return Profiles(torch.stack([self.project(function) for function in functions]))
 
+    def product(self, groups: Sequence[Sequence[str]]) -> Product:
+        """`project` for a product of functions of these `groups` of coordinates, each in the order of the axes."""
+        from scipy.linalg import block_diag, khatri_rao  # slow to import, and seldom needed
+
+        # A basis function is a product of the axes' functions, or a sum of such products if there is an isotropic pair.
+        halves = self.indices[:, self._pair[0]] // 2 if self._pair else np.zeros(self.size, dtype=np.int64)
+        terms = np.repeat(self.indices, halves + 1, axis=0)
+        if self._pair:
+            terms[:, self._pair] = [(2 * j, 2 * (n - j)) for n in halves for j in range(n + 1)]
+        tables = {name: rule.analysis[:, own] for name, rule, own in zip(self.names, self.rules, terms.T, strict=True)}
+        factors = [_tensor(reduce(khatri_rao, (tables[name] for name in group))) for group in groups]
+        return Product(factors, _tensor(block_diag(*(_laguerre_shares(n)[:, None] for n in halves))))
+
     def projection(self, invariants: Sequence[Tensor | float], equilibria: Sequence[Tensor | float]) -> Projection:
         moments = torch.cat([self.integrate(self.synthesis * invariant) for invariant in invariants], dim=1)
         return Projection(moments, self.profiles(equilibria).rows, self._gram(self.synthesis, self._measure))
@@ -154,15 +170,17 @@ class VelocitySpace(Constants):
 
     def boltzmann(self, values: Tensor, kernel: Callable[[Tensor, Tensor], Tensor | float]) -> Tensor:
         """The linearized Boltzmann operator, for `kernel(relative speed, cos θ)`, on functions (…, N)."""
-        from apnn.runtime.velocity.boltzmann import linearized_boltzmann
+        from apnn.runtime.velocity.boltzmann import linearized_boltzmann, with_jumps
 
         def on_arrays(speed: Array, cosine: Array) -> Array:
             return np.asarray(kernel(_tensor(speed), _tensor(cosine)))
 
-        degree = self.discretization.degree
-        return _tensor(
-            linearized_boltzmann(values.numpy(), self.grid.T.numpy(), self.weights.numpy(), on_arrays, degree)
-        )
+        arguments = values.numpy(), self.grid.T.numpy(), self.weights.numpy(), on_arrays
+        axes = self.discretization.axes.values()
+        if all(axis.modal for axis in axes):
+            return _tensor(linearized_boltzmann(*arguments, self.discretization.degree))
+        # The highest degree that the nodes can tell apart; a half-range rule has two sides to share them.
+        return _tensor(with_jumps(*arguments, min(axis.nodes - 1 if axis.modal else axis.size // 2 for axis in axes)))
 
     # The product structure.
 
