@@ -174,4 +174,5 @@ def _layout(system: System, settings: Settings) -> Layout:
         ),
         guesses=tuple(Guess(name, value, model.parameters[name].log) for name, value in first_guesses(model).items()),
         observations=model.observations,
+        fields=model.fields,
     )

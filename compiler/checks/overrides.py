@@ -17,7 +17,7 @@ from apnn.compiler.model import Model
 from apnn.compiler.settings import SET_SIZE_STEPS, AxisBasis, Discretization, Settings
 
 UNSPLIT_COLLISIONS = 50
-BOLTZMANN_FRAME = ("hermite", 0.0, 2.0, 0.5)
+BOLTZMANN_FRAMES = (("hermite", 0.0, 2.0, 0.5), ("half_range", 0.0, 1.0, 0.5))
 FEWEST_NODES = 4
 
 
@@ -73,8 +73,11 @@ def _axis_faults(system: System, v: Node, axis: AxisBasis) -> Iterator[tuple[str
     bounded = math.isfinite(upper - lower)
     if axis.joint or (axis.modal and v not in structure.model.velocity.components):
         yield f"a `{axis.basis}` basis does not suit `{v.label}`", "use `half_range` or `uniform`"
-    elif structure.has_boltzmann and (axis.basis, axis.center, axis.temperature, axis.damping) != BOLTZMANN_FRAME:
-        yield "the Boltzmann operator needs the Hermite basis of its own Maxwellian", "set only `size` or `degree`"
+    elif structure.has_boltzmann and (axis.basis, axis.center, axis.temperature, axis.damping) not in BOLTZMANN_FRAMES:
+        yield (
+            "the Boltzmann operator needs the Hermite or half-range basis of its own Maxwellian",
+            "set only `size` or `degree`",
+        )
     elif axis.basis == "hermite" and (math.isfinite(lower) or math.isfinite(upper)):
         yield f"a Hermite basis needs the whole line, and `{v.label}` has a bound", "use `legendre` or `half_range`"
     elif axis.basis != "hermite" and not lower <= axis.range[0] < axis.range[1] <= upper:

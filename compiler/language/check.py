@@ -17,6 +17,7 @@ from apnn.compiler.language.equations import (
     read_loss,
     sides,
 )
+from apnn.compiler.language.fields import declare_fields
 from apnn.compiler.language.initial import check_initial_given, read_initial
 from apnn.compiler.language.report import Report, Reported, attempt, every
 from apnn.compiler.language.scope import Scope
@@ -35,6 +36,7 @@ def build_model(root: Item, report: Report) -> Model:
     scope.implicit |= CONSTANTS
     domain.declare_coordinates(scope, root.entries["domain"])
     declarations.declare_unknowns(scope, root)
+    fields = declare_fields(scope, root)
     parameters = declarations.declare_parameters(scope, root)
     declare_variables(scope, root)
     declarations.declare_definitions(scope, root)
@@ -71,7 +73,9 @@ def build_model(root: Item, report: Report) -> Model:
         space=space,
         velocity=velocity,
         internal=internal,
-        parameters={name: parameters[name] for name in scope.named("parameter") if name in parameters},
+        parameters={name: parameters[name] for name in scope.named("parameter") if name in parameters}
+        | {each.symbol.label: each for field in fields for each in field.coefficients},
+        fields=tuple(fields),
         uncertainty=uncertainty,
         unknowns=tuple(unknowns),
         equations=tuple(equations),
@@ -82,7 +86,7 @@ def build_model(root: Item, report: Report) -> Model:
         boundary=boundary,
         loss=loss,
         observations=observations,
-        outputs=reported | outputs.measured_outputs(scope, exact, observations),
+        outputs=reported | outputs.measured_outputs(scope, [*exact, *(each.name for each in fields)], observations),
         exact=exact,
         document=root.plain(scope.attachments.rewritten()),
         files=scope.attachments.files,

@@ -13,6 +13,7 @@ from apnn.compiler import graph
 from apnn.compiler.graph import Axis, Constant, Coordinate, Expr, Named, Node, Unknown, node
 from apnn.compiler.language import demands
 from apnn.compiler.language.evaluate import Evaluator
+from apnn.compiler.language.fields import inferred_names
 from apnn.compiler.language.parse import is_name
 from apnn.compiler.language.report import Reported, attempt
 from apnn.compiler.language.scope import Declaration, Scope
@@ -71,7 +72,8 @@ def _free_parameter(scope: Scope, name: str, item: Item, is_knudsen: bool) -> Pa
 def declare_unknowns(scope: Scope, root: Item) -> None:
     given = scope.section(root, "unknowns") if "unknowns" in root.entries else {"f": root.holding("kinetic")}
     for name, item in given.items():
-        scope.declare(name, Declaration("unknown", item, partial(_unknown, scope, name, item)))
+        if name not in inferred_names(root):
+            scope.declare(name, Declaration("unknown", item, partial(_unknown, scope, name, item)))
 
 
 def _is_kinetic(item: Item) -> bool:

@@ -54,7 +54,8 @@ def check_system(scope: Scope, root: Item, equations: list[Equation], unknowns: 
     place, report = root.entries["equation"].key_place, scope.report
     if len(equations) != len(unknowns):
         cause = f"the spec has {counted(len(equations), 'equation')} for {counted(len(unknowns), 'unknown')}"
-        raise report.add(place, cause, "give one equation per unknown; a constraint belongs under `conditions`")
+        fix = "give one equation per unknown; a constraint belongs under `conditions`; a field to infer takes a `guess`"
+        raise report.add(place, cause, fix)
     used = graph.find(Unknown, *sides(equations))
     for unknown in unknowns:
         if unknown.symbol not in used:

@@ -29,7 +29,6 @@ def refusals(spec, settings):
             [*STEADY, "domain.space=null", "boundary=null", "definitions.sigma=1", "equation=f = rho/2 + v"],
             "neither",
         ),
-        (KERNEL, ["boundary.x={diffuse: {T: 1}}"], "`diffuse` wall with the Boltzmann operator"),
         ("transport_2d", ["equation=dt(f) + dot(v, grad(f)) = div_v(grad_v(f))"], "on a circle domain"),
         (SLAB, ["domain.space.x=[0, inf]", "boundary.x={lower: {inflow: 1}, upper: null}"], "infinite range of `x`"),
         (SLAB, [*FIELD, "boundary.x={f: periodic, phi: {dirichlet: 0}}"], "only some unknowns"),
@@ -114,7 +113,7 @@ def test_all_faults_come_in_one_pass_with_their_lines(tmp_path):
     (tmp_path / "spec.yaml").write_text(
         "extends: boltzmann_kernel\n"
         "definitions: {B: z}\n"
-        "boundary: {x: {diffuse: {T: 1}}}\n"
+        "boundary: {x: {diffuse: {u: [1, 0, 0]}}}\n"
         "initial: {h: M*log(x)}\n"
         "discretization: {even: [w]}\n"
     )
