@@ -22,7 +22,8 @@ _LABEL_WIDTH = 16
 
 @dataclass(frozen=True)
 class Record:
-    """`checks` are the figures behind the `verdict`, and `exact_errors` the relative L² errors against `exact`.
+    """`checks` are the figures behind the `verdict`. `estimates` are a network's own estimates of the relative L² error
+    of each output column, and `exact_errors` the errors against `exact`.
 
     `loss` holds the final terms of a network's loss. `settings` holds resolved sections of the spec, by name.
     """
@@ -41,11 +42,14 @@ class Record:
     loss: Figures = field(default_factory=dict)
     exact_errors: Figures = field(default_factory=dict)
     inferred: Mapping[str, Figures] = field(default_factory=dict)  # a `value` and a `standard_error`, by parameter
+    estimates: Figures = field(default_factory=dict)
 
-    def summary(self) -> str:
+    def rows(self) -> dict[str, str]:
+        """What there is to say, by label."""
         effort = {"seconds": round(self.seconds, 1), "steps": self.steps, "seed": self.seed}
         rows = {
             "verdict": printable(self.verdict),
+            "error estimate": _figures(self.estimates, digits=1),
             "inferred": ", ".join(_estimate(name, each) for name, each in self.inferred.items()),
             "checks": _figures(self.checks),
             "error vs exact": _figures(self.exact_errors),
@@ -55,11 +59,13 @@ class Record:
             "hardware": _phrase(self.hardware),
             "versions": _phrase(self.versions),
         }
+        return {label: text for label, text in rows.items() if text}
+
+    def summary(self) -> str:
         indent = " " * (_LABEL_WIDTH + 2)
         lines = [
             textwrap.fill(text, 110, initial_indent=f"  {label:<{_LABEL_WIDTH}}", subsequent_indent=indent)
-            for label, text in rows.items()
-            if text
+            for label, text in self.rows().items()
         ]
         return "\n".join([f"{printable(self.name)}: {METHODS[self.method]}", *lines])
 
@@ -74,8 +80,10 @@ def to_json(data: object) -> str:
     return json.dumps(json.loads(json.dumps(data), parse_constant=lambda _: None), indent=2) + "\n"
 
 
-def _figures(figures: Figures) -> str:
-    return ", ".join(f"{printable(name)} {math.nan if each is None else each:.2e}" for name, each in figures.items())
+def _figures(figures: Figures, digits: int = 2) -> str:
+    return ", ".join(
+        f"{printable(name)} {math.nan if each is None else each:.{digits}e}" for name, each in figures.items()
+    )
 
 
 def _estimate(name: str, estimate: Figures) -> str:
