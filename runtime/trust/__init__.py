@@ -1,0 +1,56 @@
+"""How far a trained network can be trusted, judged without a reference solution. docs/trust.md has the method.
+
+`weights` are the state dictionary of an `Ansatz`. They and the `equations` are in float64 on the CPU.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from apnn.compiler.layout import Layout
+from apnn.runtime.equations import CompiledEquations
+from apnn.runtime.network.trained import TrainedNetwork
+from apnn.runtime.trust.bases import rebased, resized
+from apnn.runtime.trust.estimate import Estimator
+from apnn.runtime.trust.figures import solution_figures
+from apnn.runtime.trust.plan import MOST_CHANNELS, expected_seconds, planned
+from apnn.runtime.trust.verdict import LARGEST_ERROR, RAISED, Check, judge
+
+__all__ = ["Check", "Refined", "check", "expected_seconds", "refined"]
+
+WORTH_RAISING = LARGEST_ERROR / 4
+
+
+@dataclass(frozen=True)
+class Refined:
+    """The same solution in a finer velocity basis. Only the discretization of its `layout` has changed."""
+
+    layout: Layout
+    equations: CompiledEquations
+    weights: Mapping[str, Tensor]
+
+
+def check(layout: Layout, equations: CompiledEquations, weights: Mapping[str, Tensor], *, pinned: bool) -> Check:
+    """`pinned` says that the user has set the velocity resolution."""
+    with torch.no_grad(), torch.device("cpu"):
+        network = TrainedNetwork(layout, equations, weights)
+        return judge(layout, Estimator(network, planned(layout)).estimate(), solution_figures(network), pinned)
+
+
+def refined(layout: Layout, equations: CompiledEquations, weights: Mapping[str, Tensor]) -> Refined | None:
+    """The network in a finer basis, if its own causes an error that matters and that training would not mend."""
+    plan = planned(layout, effort=0.25)
+    if not plan.finer:
+        return None
+    with torch.no_grad(), torch.device("cpu"):
+        network = TrainedNetwork(layout, equations, weights)
+        estimate = Estimator(network, plan).estimate()
+        # The noise of a half-trained network reaches the finest functions too, and passes for part of their error.
+        if estimate.worst("velocity") <= max(WORTH_RAISING, estimate.worst("training") / 2):
+            return None
+        finer = rebased(network, resized(layout, RAISED, MOST_CHANNELS))
+        return Refined(finer.ansatz.layout, finer.equations, finer.tensors())

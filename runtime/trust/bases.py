@@ -1,0 +1,75 @@
+"""The same network on another velocity basis."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from torch import Tensor
+
+from apnn.compiler.layout import Layout
+from apnn.compiler.settings import AxisBasis, Discretization
+from apnn.runtime.network.trained import TrainedNetwork
+from apnn.runtime.velocity.space import VelocitySpace
+
+SIZE_STEPS = {"half_range": 2, "latitude": 2, "azimuth": 4}  # the arcs that share the nodes of an axis
+LEAST_GROWTH = 2  # functions; symmetry may rule out the very next one
+EXACT_PASSIVE_SIZE = 5  # with polynomials up to this many, an axis without transport leaves the low moments exact
+
+
+def resized(layout: Layout, factor: float, most: float = math.inf) -> Discretization:
+    """The basis with about `factor` times the functions along each axis, or fewer to stay within `most` channels."""
+    kinetic = sum(each.role != "field" for each in layout.variables)
+    while kinetic * (found := _scaled(layout, factor)).size > most and factor > 0.01:
+        factor *= 0.95
+    return found
+
+
+def _scaled(layout: Layout, factor: float) -> Discretization:
+    old = layout.settings.discretization
+    axes = {
+        name: axis if _suffices(layout, place, axis) else replace(axis, size=_size(axis, factor))
+        for place, (name, axis) in enumerate(old.axes.items())
+    }
+    change = max((axes[name].size - axis.size for name, axis in old.axes.items() if axis.modal), key=abs, default=0)
+    return replace(old, axes=axes, degree=old.degree + change)
+
+
+def _size(axis: AxisBasis, factor: float) -> int:
+    step = SIZE_STEPS.get(axis.basis, 1)
+    if factor > 1:
+        return step * math.ceil(max(factor * axis.size, axis.size + LEAST_GROWTH) / step)
+    return max(step * math.ceil(factor * axis.size / step), min(axis.size, 4))
+
+
+def _suffices(layout: Layout, place: int, axis: AxisBasis) -> bool:
+    """Whether the axis is exact as it is: a list of velocities, or one that the compiler kept short as passive."""
+    if axis.basis in ("discrete", "tied"):
+        return True
+    if axis.basis == "azimuth":
+        return axis.size == SIZE_STEPS["azimuth"] and place > 0
+    shorter = any(each.size > axis.size for each in layout.settings.discretization.axes.values())
+    moments_only = not any(each.kinetic for each in layout.outputs)
+    across = place >= len(layout.space) > 0
+    return axis.basis == "hermite" and across and shorter and moments_only and axis.size >= EXACT_PASSIVE_SIZE
+
+
+def transfer(source: VelocitySpace, target: VelocitySpace) -> Tensor:
+    """(K, K′): takes coefficients in one basis to those of the same function in the other."""
+    return target.project(source.functions_at(list(target.grid.numpy())))
+
+
+def rebased(network: TrainedNetwork, discretization: Discretization) -> TrainedNetwork:
+    ansatz, layout = network.ansatz, network.ansatz.layout
+    if discretization == layout.settings.discretization:
+        return network
+    equations = type(network.equations)(discretization)
+    matrix = transfer(network.equations.space, equations.space)
+    tensors = dict(network.tensors())
+    for index, head in enumerate(ansatz.heads):
+        if head.variables[0].role != "field":
+            scale = head.scale.mean(dim=2, keepdim=True).repeat(1, 1, equations.space.size)
+            weight = ansatz.constrain(head, head.weights()) @ matrix / scale
+            tensors |= {f"heads.{index}.weight": weight.squeeze(1), f"heads.{index}.scale": scale}
+    settings = replace(layout.settings, discretization=discretization)
+    return TrainedNetwork(replace(layout, settings=settings), equations, tensors)

@@ -1,0 +1,52 @@
+"""How much work the check does. It follows from sizes alone, so that the same weights give the same figures."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from apnn.compiler.layout import Layout
+from apnn.compiler.settings import Discretization
+from apnn.runtime.trust.bases import resized
+from apnn.runtime.trust.points import members, random_rule
+
+FINER = 4 / 3
+MOST_CHANNELS = 900  # the error equations are dense in them
+POINT_ENTRIES = 3e6  # points × random nodes × derivatives × channels
+SOLVE_WORK = 3e9  # modes × channels³
+POINTS = (256, 2048)
+MODES = (16, 256)
+POINTS_PER_MODE = 8
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The errors are worked out in `basis`, which is `finer` than the network's unless that is exact or too large.
+
+    `points` and `modes` are for each member of a family.
+    """
+
+    basis: Discretization
+    finer: bool
+    channels: int
+    points: int
+    modes: int
+
+
+def planned(layout: Layout, effort: float = 1.0) -> Plan:
+    own = layout.settings.discretization
+    kinetic = sum(each.role != "field" for each in layout.variables)
+    basis = resized(layout, FINER, MOST_CHANNELS)
+    channels, shares = max(kinetic * basis.size, 1), math.sqrt(len(members(layout)))
+    entries = len(random_rule(layout).weights) * (2 + len(layout.space)) * channels * shares
+    points = _within(2 ** round(math.log2(effort * min(POINT_ENTRIES / entries, POINTS[1] / shares))), POINTS)
+    modes = _within(min(effort * SOLVE_WORK / channels**3 / shares, points / POINTS_PER_MODE), MODES)
+    return Plan(basis, basis.size > own.size, channels, points, modes)
+
+
+def expected_seconds(layout: Layout) -> float:
+    return 1.0
+
+
+def _within(wanted: float, bounds: tuple[int, int]) -> int:
+    return int(min(max(wanted, bounds[0]), bounds[1]))
