@@ -82,7 +82,9 @@ def judged(check: Check, fit: Fit | None, names: list[str]) -> Check:
     """The `check` of the solution, extended to the fit. There is none if the budget ended before the first step."""
     longer = "Train for longer (--time or --steps)"
     if fit is None:
-        return Check(False, f"Do not trust this run: the parameters were not fitted at all. {longer}.", check.figures)
+        return replace(
+            check, trusted=False, verdict=f"Do not trust this run: the parameters were not fitted at all. {longer}."
+        )
     check = replace(check, figures=check.figures | {"misfit": fit.scatter, "sensitivity_residual": fit.residual})
     errors = fit.errors(torch.ones_like(fit.place).diag())
     loose = list(dict.fromkeys(name for name, error in zip(names, errors, strict=True) if not error.isfinite()))
@@ -99,4 +101,4 @@ def judged(check: Check, fit: Fit | None, names: list[str]) -> Check:
         )
     else:
         return replace(check, verdict=f"{check.verdict} The inferred parameters have settled.")
-    return Check(False, f"Do not trust this run: {cause}.", check.figures)
+    return replace(check, trusted=False, verdict=f"Do not trust this run: {cause}.")
