@@ -15,7 +15,7 @@ from apnn.runtime.functionals import Solver, output_state
 from apnn.runtime.network.jets import Index
 from apnn.runtime.network.trained import TrainedNetwork
 from apnn.runtime.state import Coordinates, Key, State
-from apnn.runtime.trust.linear import Channels
+from apnn.runtime.trust.linear import Channels, distributions
 from apnn.runtime.trust.modes import Modes
 from apnn.runtime.trust.points import Cloud, RandomRule
 
@@ -51,9 +51,8 @@ def readings(network: TrainedNetwork, solver: Solver, at: Coordinates) -> dict[R
     """The outputs and the spec's kinetic unknowns, each (points, Z, 1 or K)."""
     layout = network.ansatz.layout
     state = output_state(layout, network.equations, solver, at)
-    whole = network.equations.assemble(state)
     found = {Reading(name, True): values for name, values in network.equations.outputs(state).items()}
-    found |= {Reading(each.unknown, False): whole(each.unknown) for each in layout.variables if each.role != "field"}
+    found |= {Reading(name, False): values for name, values in distributions(layout, network.equations, state).items()}
     zeros = torch.zeros(torch.broadcast_shapes(*(values.shape for values in at.values())), dtype=torch.float64)
     return {name: values + zeros for name, values in found.items()}
 

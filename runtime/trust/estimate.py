@@ -15,7 +15,7 @@ from apnn.runtime.trust.bases import rebased, transfer
 from apnn.runtime.trust.boundary import Boundary, boundary_regions
 from apnn.runtime.trust.change import CAUSES, Cause, Change, Reading, readings, responses
 from apnn.runtime.trust.interior import ErrorEquations, residuals
-from apnn.runtime.trust.linear import Channels, MeanState, joined
+from apnn.runtime.trust.linear import Channels, MeanState, distributions, joined
 from apnn.runtime.trust.modes import Modes
 from apnn.runtime.trust.plan import Plan
 from apnn.runtime.trust.points import Cloud, length, members, random_rule, scatter
@@ -121,7 +121,7 @@ class Estimator:
                 level = torch.stack([column[0], column[0] - few.weights @ column[0]])
                 sizes, effects = (each.square().sum(dim=2) @ few.weights for each in (level, column[1:] - column[0]))
                 squares[Reading(name.name + suffix, name.output)] = torch.cat([sizes, causes @ effects])
-        return squares, self._imbalance(equations, mean, stacked.sum(dim=1), cloud, few)
+        return squares, self._imbalance(equations, mean, stacked.sum(dim=1), cloud)
 
     def _lifted(self, values: Tensor) -> Tensor:
         """In the model's basis, if they are coefficients."""
@@ -147,7 +147,7 @@ class Estimator:
         mean = self.rule.weights @ values
         return {"_mean": mean, "_std": (self.rule.weights @ (values - mean[:, :, None]).square()).sqrt()}
 
-    def _imbalance(self, equations: ErrorEquations, mean: MeanState, source: Tensor, cloud: Cloud, few: Cloud) -> float:
+    def _imbalance(self, equations: ErrorEquations, mean: MeanState, source: Tensor, cloud: Cloud) -> float:
         """What the mean residual adds to the totals of the conserved moments, relative to their size."""
         rates = {
             each.name: 1 / length(each) if each.role == "time" else 1j * math.pi / length(each) * (not self._uniform)
@@ -158,12 +158,11 @@ class Estimator:
         drift = equations.solve(slopes, average[None, None].to(torch.complex128))
         steps = 1e-3 * torch.cat([0 * drift.real, drift.real, drift.imag])
         compiled, worst = self.model.equations, 0.0
-        moved = compiled.assemble(mean.shifted(lambda index: steps * (not index)))
-        whole = compiled.assemble(self.model.state({**few.at, **self.rule.nodes}, self.layout.output_derivatives))
-        for name in {each.unknown for each in self.layout.variables if each.role != "field"}:
+        moved = distributions(self.layout, compiled, mean.shifted(lambda index: steps))
+        for name, values in distributions(self.layout, compiled, mean.state).items():
             projection = compiled.projections.get(name)
             moments = compiled.space.moment(lambda psi: psi()) if projection is None else projection.macro
-            totals = moments(moved(name)).mean(dim=1)
-            size = (few.weights @ moments(whole(name)).square().sum(dim=2).mean(dim=1)).sqrt()
+            totals = moments(moved[name]).mean(dim=1)
+            size = (mean.weights @ moments(values).square().sum(dim=2).mean(dim=1)).sqrt()
             worst = max(worst, float((totals - totals[0]).norm() / 1e-3 / size.clamp(min=1e-300)))
         return worst

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from apnn.runtime.network.trained import TrainedNetwork
 from apnn.runtime.trust.bases import resized, transfer
+from apnn.runtime.trust.linear import distributions
 from apnn.runtime.trust.points import members, random_rule, scatter
 from apnn.runtime.velocity.space import VelocitySpace
 
@@ -29,11 +30,11 @@ def solution_figures(network: TrainedNetwork) -> dict[str, float]:
     entries = len(space.weights) * max((z.numel() for z in nodes.values()), default=1)
     extent = [each for each in layout.inputs if each.role != "parameter"]
     cloud = scatter(network.ansatz.layers, extent, members(layout)[-1], max(8, min(POINTS, int(NODE_ENTRIES / entries))))
-    state = network.equations.assemble(network.state({**cloud.at, **nodes}, layout.output_derivatives))
+    state = network.state({**cloud.at, **nodes}, [()])
     shorter = resized(layout, SHORTER)
     figures: dict[str, list[float]] = {}
-    for name in dict.fromkeys(each.unknown for each in layout.variables if each.role != "field"):
-        values = state(name) * cloud.weights.sqrt()[:, None, None]  # (points, random nodes, K)
+    for name, coefficients in distributions(layout, network.equations, state).items():
+        values = coefficients * cloud.weights.sqrt()[:, None, None]  # (points, random nodes, K)
         found = {"velocity_edge": _edge(space, values), "chaos_tail": _chaos_tail(network, values)}
         if shorter != space.discretization:
             found["velocity_tail"] = _velocity_tail(space, VelocitySpace(shorter), values)

@@ -45,7 +45,7 @@ class MeanState:
     """A solution's variables, averaged over a `cloud` and the random nodes. Their derivatives count as zero."""
 
     def __init__(self, channels: Channels, state: State, cloud: Cloud) -> None:
-        self.channels = channels
+        self.channels, self.state, self.weights = channels, state, cloud.weights
         self.values = {name: cloud.weights @ state(name).mean(dim=1) for name in channels.bases}
         count = max(1, min(MOST_PLACES, int(PROBE_ENTRIES / (channels.size * channels.velocity_nodes))))
         rows = torch.searchsorted(cloud.weights.cumsum(0), (torch.arange(count) + 0.5) / count)
@@ -77,3 +77,9 @@ def joined(terms: Mapping[str, Tensor]) -> Tensor:
     """Residuals by name → their rows side by side, (points, random nodes, rows)."""
     shape = torch.broadcast_shapes((1, 1), *(each.shape[:-1] for each in terms.values()))
     return torch.cat([each.expand(*shape, -1) for each in terms.values()], dim=-1)
+
+
+def distributions(layout: Layout, equations: CompiledEquations, state: State) -> dict[str, Tensor]:
+    """The spec's own kinetic unknowns. The `state` need hold no derivatives, though `assemble` may read some."""
+    whole = equations.assemble(State(state.at, lambda key: state(key[0]) * (len(key) == 1)))
+    return {each.unknown: whole(each.unknown) for each in layout.variables if each.role != "field"}

@@ -10,7 +10,8 @@ from apnn.compiler.settings import Discretization
 from apnn.runtime.trust.bases import resized
 from apnn.runtime.trust.points import members, random_rule
 
-FINER = 4 / 3
+FINER = {False: 4 / 3, True: 1.18}  # functions along an axis, by whether the basis is large
+LARGE_BASIS = 100
 MOST_CHANNELS = 900  # the error equations are dense in them
 POINT_ENTRIES = 3e6  # points × random nodes × derivatives × channels
 SOLVE_WORK = 3e9  # modes × channels³
@@ -36,7 +37,7 @@ class Plan:
 def planned(layout: Layout, effort: float = 1.0) -> Plan:
     own = layout.settings.discretization
     kinetic = sum(each.role != "field" for each in layout.variables)
-    basis = resized(layout, FINER, MOST_CHANNELS)
+    basis = resized(layout, FINER[own.size > LARGE_BASIS], MOST_CHANNELS)
     channels, shares = max(kinetic * basis.size, 1), math.sqrt(len(members(layout)))
     entries = len(random_rule(layout).weights) * (2 + len(layout.space)) * channels * shares
     points = _within(2 ** round(math.log2(effort * min(POINT_ENTRIES / entries, POINTS[1] / shares))), POINTS)
