@@ -3,30 +3,31 @@
 from __future__ import annotations
 
 import math
-import platform
-from collections.abc import Callable, Mapping
-from importlib.metadata import version
+import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from apnn.compiler.errors import InputError
-from apnn.compiler.pipeline import Compiled, Spec
+from apnn.compiler.pipeline import Spec
 from apnn.problem import Problem, Settings, compile
-from apnn.runtime.results import folder
-from apnn.runtime.results.destination import check_folder
+from apnn.runtime.results.destination import check_folder, claimed
 from apnn.runtime.results.record import Record
 from apnn.runtime.results.snapshot import take_snapshot
 
 if TYPE_CHECKING:
     import torch
 
+    from apnn.runtime.network.own import OwnModule
     from apnn.runtime.results.solution import Solution
-    from apnn.runtime.training.schedule import Report
+    from apnn.runtime.training.descent import OptimizerMaker
+    from apnn.training import Status
 
-SAVING_SECONDS = 0.2
-EXACT_SECONDS = 1.0  # to compare with `exact`, which may take another compilation
+Backend = Literal["native", "deepxde"]
+
 LARGEST_SEED = 2**31 - 1
+CHECKPOINT_SECONDS = 5.0
 
 
 def solve(
@@ -37,51 +38,66 @@ def solve(
     steps: int | None = None,
     seed: int = 0,
     device: str = "auto",
+    backend: Backend = "native",
+    network: OwnModule | None = None,
+    optimizer: OptimizerMaker | None = None,
+    callback: Callable[[Status], object] | Sequence[Any] = (),
     out: str | Path | None = None,
     force: bool = False,
-    callback: Callable[[Report], None] = lambda report: None,
+    resume: bool = False,
+    checkpoint_every: float = CHECKPOINT_SECONDS,
     started: float | None = None,
 ) -> Solution:
     """Train a network, and save it as a run folder if `out` is given.
 
     It returns within `time` seconds of the call, or of `started` on the clock of `time.monotonic`, and takes at most
-    `steps` steps. With neither it stops by itself. `callback` is given the loss as training goes.
+    `steps` steps. With neither it stops by itself. Both count from the first start of a run that is resumed.
+
+    `callback` is a function, or a list of them, that is given the loss as training goes and may raise StopIteration.
+    `network` is a module that replaces the hidden layers, and `optimizer` makes an optimiser from the weights.
+    `out` gets a checkpoint every few seconds and at Ctrl-C or SIGTERM, from which `resume` goes on.
     """
     started = monotonic() if started is None else started
+    check_options(time, steps, seed, device)
+    if backend not in get_args(Backend):
+        raise InputError(f"there is no backend '{backend}'; choose from {', '.join(get_args(Backend))}")
+    if not 0 <= checkpoint_every < math.inf:
+        raise InputError(f"the time between checkpoints is a number of seconds from 0 up, not {checkpoint_every}")
+    if resume and out is None:
+        raise InputError("`resume` needs `out`, the folder of the run")
+    if optimizer is not None and not callable(optimizer):
+        raise InputError("`optimizer` is a function of the weights, such as partial(torch.optim.AdamW, lr=1e-3)")
+    problem = compile(spec, set=set)
+
+    from apnn.runtime.training.team import present_team
+    from apnn.training import Training
+
+    training = Training(
+        compiled=problem.compiled,
+        equations=problem.equations(),
+        time=time,
+        steps=steps,
+        seed=seed,
+        device=_device(device),
+        backend=backend,
+        network=network,
+        optimizer=optimizer,
+        callbacks=list(callback) if isinstance(callback, Sequence) else [callback],
+        started=started,
+        team=present_team(),
+    )
+    return training.run(None if out is None else Path(out), force, resume, checkpoint_every)
+
+
+def check_options(time: float | None, steps: int | None, seed: int, device: str) -> None:
     if time is not None and not 0 < time < math.inf:
         raise InputError(f"the time must be a positive number of seconds, not {time}")
     if steps is not None and steps < 1:
         raise InputError(f"the number of steps must be at least 1, not {steps}")
     if not 0 <= seed <= LARGEST_SEED:
         raise InputError(f"the seed must be between 0 and {LARGEST_SEED}, not {seed}")
-    problem = _prepared(spec, set, out, force)
-    compiled, files = problem.compiled, take_snapshot(problem.compiled)
-
-    from apnn.runtime.results.solution import Solution
-    from apnn.runtime.training.schedule import Budget
-    from apnn.runtime.training.trainer import train
-
-    processor, equations = _device(device), problem.equations()
-    reserve = SAVING_SECONDS + EXACT_SECONDS * bool(compiled.layout.exact)
-    budget = Budget(steps, None if time is None else started + time - reserve)
-    trained = train(compiled.layout, equations, budget=budget, seed=seed, device=processor, callback=callback)
-    record = Record(
-        name=problem.name,
-        method="network",
-        trusted=trained.check.trusted,
-        verdict=trained.check.verdict,
-        checks=trained.check.figures,
-        seconds=monotonic() - started,
-        hardware=_hardware(processor),
-        versions=_versions(),
-        settings=_sections(compiled, "loss", "network", "discretization", "training"),
-        seed=seed,
-        steps=trained.history[-1].step,
-        loss=trained.history[-1].terms,
-        inferred=trained.inferred,
-    )
-    files[folder.HISTORY] = folder.write_history(trained.history)
-    return _finished(Solution(compiled, equations, trained.network, record, files), out, force)
+    if device not in ("auto", "cpu"):
+        _device(device)
 
 
 def reference(
@@ -98,9 +114,21 @@ def reference(
     started = monotonic()
     if tolerance is not None and not 0 < tolerance < 1:
         raise InputError(f"the tolerance is a relative difference between 0 and 1, not {tolerance}")
-    problem = _prepared(spec, set, out, force)
+    problem = compile(spec, set=set)
     take_snapshot(problem.compiled)  # it refuses tables that a run folder cannot keep
+    if out is None:
+        return _classical(problem, limit, tolerance, callback, started)
+    with claimed(Path(out)):
+        check_folder(Path(out), force)
+        solution = _classical(problem, limit, tolerance, callback, started)
+        solution.write(Path(out), force)
+    return solution
 
+
+def _classical(
+    problem: Problem, limit: bool, tolerance: float | None, callback: Callable[[str], None], started: float
+) -> Solution:
+    from apnn import provenance
     from apnn.runtime.classical import solve_reference
     from apnn.runtime.equations import bind
     from apnn.runtime.results.solution import Solution
@@ -127,52 +155,27 @@ def reference(
         verdict=verdict,
         checks=found.differences,
         seconds=monotonic() - started,
-        hardware=_hardware(_device("cpu")),
-        versions=_versions(),
-        settings=_sections(found.compiled, "discretization") | {"resolution": found.resolution},
+        hardware=provenance.hardware(_device("cpu")),
+        versions=provenance.versions(),
+        settings=provenance.sections(found.compiled, "discretization") | {"resolution": found.resolution},
     )
     compiled = found.compiled
     solution = Solution(compiled, bind(compiled.source), found.approximation, record, take_snapshot(compiled))
-    return _finished(solution, out, force)
-
-
-def _prepared(spec: Spec | Problem, settings: Settings, out: str | Path | None, force: bool) -> Problem:
-    if out is not None:
-        check_folder(Path(out), force)
-    return compile(spec, set=settings)
-
-
-def _finished(solution: Solution, out: str | Path | None, force: bool) -> Solution:
     solution.measure_exact_errors()
-    if out is not None:
-        solution.write(Path(out), force)
     return solution
 
 
 def _device(name: str) -> torch.device:
+    """Under `torchrun`, each process takes the GPU of its rank on its machine."""
     import torch
 
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    name = ("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else str(name)
+    if name == "cuda" and "LOCAL_RANK" in os.environ:
+        name = f"cuda:{os.environ['LOCAL_RANK']}"
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     present = ["cpu", *(["cuda"] if gpus else []), *gpus]
-    if str(name) not in present:
+    if name not in present:
         raise InputError(f"there is no device '{name}' here; choose from auto, {', '.join(present)}")
+    if name in gpus:
+        torch.cuda.set_device(name)  # NCCL works on the current device
     return torch.device(name)
-
-
-def _hardware(device: torch.device) -> dict[str, Any]:
-    import torch
-
-    name = torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine()
-    return {"device": str(device), "processor": name, "threads": torch.get_num_threads(), "system": platform.system()}
-
-
-def _versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in ("torch", "numpy", "sympy")}
-    return {"apnn": version("apnn-compile"), "python": platform.python_version(), **libraries}
-
-
-def _sections(compiled: Compiled, *names: str) -> dict[str, Mapping[str, Any]]:
-    document = compiled.document
-    return {"parameters": dict(compiled.layout.parameters), **{name: document[name] for name in names}}

@@ -127,6 +127,13 @@ class CompiledData(dde.data.Data):
         return list(self._objective.loss_terms(self.test_batch).values())
 
 
+def require_supported(layout: Layout) -> None:
+    if dde.backend.backend_name != "pytorch":
+        raise InputError(f"DeepXDE is loaded with its {dde.backend.backend_name} backend; set DDE_BACKEND=pytorch")
+    if layout.guesses:
+        raise InputError("DeepXDE would not infer a `guess`: give it a value, or use `apnn solve --backend native`")
+
+
 def to_deepxde(
     layout: Layout, equations: CompiledEquations, seed: int = 0, device: torch.device | None = None
 ) -> tuple[CompiledData, CompiledNetwork]:
@@ -134,10 +141,7 @@ def to_deepxde(
 
     They work in float64 if the spec or DeepXDE's default float asks for it.
     """
-    if dde.backend.backend_name != "pytorch":
-        raise InputError(f"DeepXDE is loaded with its {dde.backend.backend_name} backend; set DDE_BACKEND=pytorch")
-    if layout.guesses:
-        raise InputError(f"DeepXDE would not infer '{layout.guesses[0].name}': give it a value, or use `apnn solve`")
+    require_supported(layout)
     settings = layout.settings.training
     double = "float64" in (settings.precision, dde.config.default_float())
     with torch.device("cpu"):

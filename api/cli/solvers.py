@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import logging
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -15,6 +17,7 @@ from apnn.cli.options import Force, Set, Spec
 from apnn.cli.results import FIGURE
 from apnn.cli.specs import compiled, tell
 from apnn.runtime.results.destination import folder_name
+from apnn.solvers import CHECKPOINT_SECONDS, Backend
 
 if TYPE_CHECKING:
     from apnn.runtime.training.schedule import Report
@@ -34,35 +37,48 @@ def solve(
     steps: Annotated[int | None, typer.Option(metavar="N", help="At most this many training steps.")] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Sets the first weights and the points.")] = 0,
     device: Annotated[str, typer.Option(metavar="D", help="auto (CUDA where present), cpu, cuda or cuda:N.")] = "auto",
+    backend: Annotated[str, typer.Option(metavar="B", help="native, or deepxde for a stock dde.Model.")] = "native",
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from RUN's checkpoint, if it has one.")] = False,
+    checkpoint_every: Annotated[
+        float, typer.Option(metavar="SECONDS", help="The time between checkpoints.")
+    ] = CHECKPOINT_SECONDS,
     set: Set = None,
     plot: Plot = False,
     force: Force = False,
 ) -> None:
     """Compile a spec, train a network, check it and save it.
 
-    With neither --time nor --steps, training stops by itself.
+    With neither --time nor --steps, training stops by itself. Ctrl-C and SIGTERM save a checkpoint and stop.
+    With --resume, --time and --steps count from the run's first start.
 
     \b
       apnn solve bgk_wave --time 30 --plot
       apnn solve gas.yaml --set Kn=1e-4 --steps 2000 --seed 1 --out runs/stiff
+      apnn solve bgk_box --time 7200 --resume
+      torchrun --nproc-per-node 4 -m apnn solve bgk_box --time 600
     """
-    problem = compiled(spec, set)
+    leads = "TORCHELASTIC_RUN_ID" not in os.environ or os.environ["RANK"] == "0"
+    problem = compiled(spec, set) if leads else apnn.compile(spec, set=set or ())
     out = out or Path("runs", folder_name(problem.name))
     if time is not None and time > 0:
         time = max(time - EXIT_SECONDS - PLOT_SECONDS * plot, time / 2)
-    with _progress_bar() as callback:
+    with _messages(out), _progress_bar(leads) as callback:
         solution = apnn.solve(
             problem,
             time=time,
             steps=steps,
             seed=seed,
             device=device,
+            backend=cast(Backend, backend),
             out=out,
             force=force,
+            resume=resume,
+            checkpoint_every=checkpoint_every,
             callback=callback,
             started=context.obj,
         )
-    _conclude(solution, out, plot)
+    if leads:
+        _conclude(solution, out, plot)
 
 
 def reference(
@@ -107,8 +123,29 @@ def _conclude(solution: apnn.Solution, out: Path, plot: bool) -> None:
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Callable[[Report], None]]:
-    if not sys.stderr.isatty():
+def _messages(out: Path) -> Iterator[None]:
+    """Print what training has to say, and what it has saved if a signal ends it."""
+    log, handler = logging.getLogger("apnn"), _Teller()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit) as ending:
+        for note in getattr(ending, "__notes__", ()):
+            tell(f"{note} in {out}. To continue, repeat the command with --resume")
+        raise
+    finally:
+        log.removeHandler(handler)
+
+
+class _Teller(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)  # the progress bar makes room for what goes through sys.stderr
+
+
+@contextmanager
+def _progress_bar(shown: bool) -> Iterator[Callable[[Report], None]]:
+    if not shown or not sys.stderr.isatty():
         yield lambda report: None
         return
     from rich.console import Console

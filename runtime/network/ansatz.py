@@ -22,6 +22,7 @@ from apnn.runtime.network.encoding import Encoding
 from apnn.runtime.network.inferred import Inferred
 from apnn.runtime.network.jets import Index, Jet
 from apnn.runtime.network.layers import Layers
+from apnn.runtime.network.own import OwnBody, OwnNetwork
 from apnn.runtime.state import Coordinates, Key, State
 
 
@@ -90,7 +91,12 @@ class Ansatz(nn.Module):
         somewhere = torch.ones(1, 1, 1, dtype=torch.float64, device="cpu")
         names = [*(each.name for each in layout.inputs), *layout.random]
         sizes = [values.shape[-1] for values in self.encoding(dict.fromkeys(names, somewhere)).values()]
-        self.body = BODIES[network.type](sizes, network, torch.Generator().manual_seed(seed))
+        self.input_count = sum(sizes)
+        self.body = (
+            OwnBody(network)
+            if isinstance(network, OwnNetwork)
+            else BODIES[network.type](sizes, network, torch.Generator().manual_seed(seed))
+        )
         groups: dict[tuple[str, tuple[str, ...]], list[Variable]] = {}
         for variable in layout.variables:
             owner = "" if variable.role == "field" else variable.name
@@ -120,8 +126,7 @@ class Ansatz(nn.Module):
 
     def restore(self, tensors: Mapping[str, Tensor]) -> None:
         """Take the weights of a `state_dict`, whose network may have been widened."""
-        if isinstance(self.body, Separable) and "body.factors.0" in tensors:
-            added = max(0, tensors["body.factors.0"].shape[-1] - self.size)
+        if isinstance(self.body, Separable) and (added := tensors["body.factors.0"].shape[-1] - self.size) > 0:
             self.widen([factor.new_zeros(len(factor), added) for factor in self.body.factors])
         self.load_state_dict(tensors)
 

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from apnn.compiler.errors import ApnnError, InputError
 
-RECORD, SPEC = "run.json", "spec.yaml"
+RECORD, SPEC, CHECKPOINT = "run.json", "spec.yaml", "checkpoint.zip"
 MODULE, MARKDOWN, LATEX = "equations.py", "derivation.md", "derivation.tex"
 LONGEST_NAME = 60
 
@@ -27,6 +28,29 @@ def is_compiled_output(folder: Path) -> bool:
     return all(os.path.isfile(folder / name) for name in (MODULE, MARKDOWN, LATEX))  # noqa: PTH113 - never raises
 
 
+@contextmanager
+def claimed(out: Path) -> Iterator[None]:
+    """Keep other processes and threads from writing `out`. The system lifts the lock when a process dies."""
+    import filelock  # it takes 80 ms, which `validate` need not pay
+
+    with ExitStack() as stack:
+        try:
+            target = out.resolve()
+            path = target.parent / f".{target.name}.lock"  # beside the folder, which may be renamed
+            lock = filelock.FileLock(path, blocking=False, is_singleton=True)
+            stack.enter_context(lock)
+        except filelock.Timeout:
+            raise InputError(f"another process is writing {out}. Wait for it to end, or choose another --out") from None
+        except OSError as error:
+            raise _unwritable(out, error) from None
+        try:
+            yield
+        finally:
+            if lock.lock_counter == 1:
+                with suppress(OSError):
+                    path.unlink()
+
+
 def check_folder(out: Path, force: bool) -> None:
     """Raise `InputError` unless `write_folder` may write here."""
     try:
@@ -34,7 +58,7 @@ def check_folder(out: Path, force: bool) -> None:
         existing = next(parent for parent in out.resolve().parents if parent.exists())
         tempfile.TemporaryDirectory(dir=existing).cleanup()
     except OSError as error:
-        raise InputError(f"cannot write to {out}: {error.strerror}. Choose another --out") from None
+        raise _unwritable(out, error) from None
 
 
 def write_folder(out: Path, files: Mapping[str, bytes], force: bool) -> None:
@@ -45,16 +69,18 @@ def write_folder(out: Path, files: Mapping[str, bytes], force: bool) -> None:
         draft.mkdir(parents=True)
         for name, content in files.items():
             (draft / name).write_bytes(content)
+            _flush(draft / name)
     except BaseException as error:
         shutil.rmtree(draft, ignore_errors=True)
         if isinstance(error, OSError):
             raise ApnnError(f"cannot write to {out}: {error.strerror}") from None
         raise
     try:
-        _check_vacancy(out, force)
-        if target.exists():
-            target.rename(former)
-        draft.rename(target)
+        with claimed(out):
+            _check_vacancy(out, force)
+            if target.exists():
+                target.rename(former)
+            draft.rename(target)
     except (OSError, InputError) as error:
         raise ApnnError(f"the result is in {draft}, since it could not be moved to {out}: {error}") from None
     shutil.rmtree(former, ignore_errors=True)
@@ -73,11 +99,24 @@ def replacing(out: Path) -> Iterator[Path]:
         out.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft
+            _flush(draft)
             draft.replace(out)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(f"cannot write to {out}: {error.strerror}. Choose another --out") from None
+        raise _unwritable(out, error) from None
+
+
+def _flush(path: Path) -> None:
+    """So that a power cut cannot leave the new name with no content."""
+    with path.open("rb+") as file:
+        os.fsync(file)
+
+
+def _unwritable(out: Path, error: OSError) -> ApnnError:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return ApnnError(f"cannot write to {out}: {error.strerror}")
+    return InputError(f"cannot write to {out}: {error.strerror}. Choose another --out")
 
 
 def _sibling(path: Path, role: str) -> Path:
@@ -91,8 +130,13 @@ def _check_vacancy(out: Path, force: bool) -> None:
         raise InputError(f"{out} is a file, and a folder is needed. Choose another --out")
     if Path.cwd().is_relative_to(out.resolve()) or out.is_mount():
         raise InputError(f"{out} is in use as the working folder or a mount. Name a new folder inside it with --out")
-    entries = {entry.name for entry in out.iterdir()}
-    if entries and not ({RECORD, SPEC} <= entries or is_compiled_output(out)):
+    # A process that is killed while it writes a checkpoint leaves a draft of it.
+    entries = {entry.name for entry in out.iterdir() if not entry.name.startswith(f"{CHECKPOINT}.new-")}
+    if entries and not ({RECORD, SPEC} <= entries or CHECKPOINT in entries or is_compiled_output(out)):
         raise InputError(f"{out} holds files and is neither a run nor compiled output. Choose another --out")
+    if CHECKPOINT in entries and not force:
+        raise InputError(
+            f"{out} holds an unfinished run. Continue it with `solve --resume`, or replace it with --force"
+        )
     if entries and not force:
         raise InputError(f"{out} exists. Choose another --out, or replace it with --force")

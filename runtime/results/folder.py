@@ -6,15 +6,17 @@ import csv
 import hashlib
 import io
 import json
-from collections.abc import Mapping, Sequence
+import zipfile
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jsonschema
 
 from apnn.compiler.errors import InputError
-from apnn.runtime.results.destination import RECORD, SPEC
+from apnn.runtime.results.destination import CHECKPOINT, RECORD, SPEC
 from apnn.runtime.results.record import METHODS, Record, to_json
 
 if TYPE_CHECKING:
@@ -22,7 +24,10 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 WEIGHTS, HISTORY = "weights.safetensors", "history.csv"
-OWN_FILES = (RECORD, SPEC, WEIGHTS, HISTORY)
+REQUEST = "request.json"
+OWN_FILES = (RECORD, SPEC, WEIGHTS, HISTORY, REQUEST)
+BUDGET, MEMORY, MEMORY_TENSORS = "budget.json", "memory.json", "memory.safetensors"
+CHECKPOINT_FILES = (BUDGET, MEMORY, MEMORY_TENSORS)  # what a checkpoint holds besides the files of a run
 HISTORY_COLUMNS = ("step", "seconds", "phase", "loss")
 
 _FIGURES = {"type": "object", "additionalProperties": {"type": ["number", "null"]}}
@@ -36,7 +41,7 @@ _PROPERTIES = {
     **dict.fromkeys(("name", "verdict"), {"type": "string"}),  # noqa: RUF024 - nothing changes a schema
     **dict.fromkeys(("hardware", "versions"), {"type": "object"}),  # noqa: RUF024
     **dict.fromkeys(("seed", "steps"), {"type": ["integer", "null"]}),  # noqa: RUF024
-    **dict.fromkeys(("checks", "loss", "exact_errors"), _FIGURES),
+    **dict.fromkeys(("checks", "loss", "exact_errors", "estimates"), _FIGURES),
     "inferred": {"type": "object", "additionalProperties": {**_FIGURES, "required": ["value", "standard_error"]}},
 }
 
@@ -55,13 +60,45 @@ class Run:
     def contents(self) -> dict[str, bytes]:
         return {**self.files, RECORD: to_json(self.document()).encode()}
 
+    def archive(self) -> bytes:
+        """The contents as one file, which can replace another in one step."""
+        content = io.BytesIO()
+        with zipfile.ZipFile(content, "w", zipfile.ZIP_STORED) as archive:
+            for name, data in self.contents().items():
+                archive.writestr(name, data)
+        return content.getvalue()
+
 
 def read_run(folder: Path) -> Run:
-    if not (folder / RECORD).exists():
+    """The finished run in `folder`; or else its checkpoint, whose record says that it is unfinished."""
+    if (folder / RECORD).exists():
+        return _parsed(folder, partial(_read, folder))
+    if not (folder / CHECKPOINT).exists():
         cause = f"it has no {RECORD}" if folder.is_dir() else "there is no such folder"
         raise InputError(f"{folder} is not a run: {cause}. `apnn solve SPEC` makes one")
+    saved = read_checkpoint(folder)
+    files = {name: content for name, content in saved.files.items() if name not in (*CHECKPOINT_FILES, REQUEST)}
+    return Run(saved.record, files)
+
+
+def read_checkpoint(folder: Path) -> Run:
+    def read(name: str) -> bytes:
+        entry = archive.getinfo(name)
+        if entry.compress_type != zipfile.ZIP_STORED:  # it could unpack to any size
+            raise zipfile.BadZipFile(f"{name} is compressed")
+        return archive.read(entry)
+
     try:
-        document = json.loads(_read(folder, RECORD))
+        with zipfile.ZipFile(io.BytesIO(_read(folder, CHECKPOINT))) as archive:
+            return _parsed(folder, read)
+    except (zipfile.BadZipFile, KeyError, EOFError, ValueError, RuntimeError, OverflowError) as error:
+        raise damaged(folder, f"{CHECKPOINT} cannot be read ({error})") from None
+
+
+def _parsed(folder: Path, read: Callable[[str], bytes]) -> Run:
+    content = read(RECORD)
+    try:
+        document = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise damaged(folder, f"{RECORD} is not JSON ({error})") from None
     version = document.get("format") if isinstance(document, dict) else None
@@ -70,7 +107,7 @@ def read_run(folder: Path) -> Run:
     schema = {"type": "object", "required": list(_PROPERTIES), "properties": _PROPERTIES}
     if fault := next(jsonschema.Draft202012Validator(schema).iter_errors(document), None):
         raise damaged(folder, f"in {RECORD}, at {fault.json_path}, {fault.message[:200]}")
-    files = {name: _read(folder, name) for name in document["files"]}
+    files = {name: read(name) for name in document["files"]}
     for name, content in files.items():
         if _digest(name, content) != document["files"][name]:
             raise damaged(folder, f"{name} has changed since the run was saved")
@@ -78,7 +115,7 @@ def read_run(folder: Path) -> Run:
 
 
 def damaged(folder: Path, cause: str) -> InputError:
-    return InputError(f"the run {folder} is damaged: {cause}. Restore it from a copy, or solve again")
+    return InputError(f"the run {folder} is damaged: {cause}. Restore it from a copy, or solve again with --force")
 
 
 def write_history(reports: Sequence[Report]) -> bytes:
@@ -109,4 +146,4 @@ def _read(folder: Path, name: str) -> bytes:
 
 def _digest(name: str, content: bytes) -> str:
     """Line ends do not count, since Git changes them between systems."""
-    return hashlib.sha256(content if name == WEIGHTS else content.replace(b"\r\n", b"\n")).hexdigest()
+    return hashlib.sha256(content if name in (WEIGHTS, MEMORY_TENSORS) else content.replace(b"\r\n", b"\n")).hexdigest()

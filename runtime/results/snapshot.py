@@ -15,17 +15,24 @@ from apnn.compiler.language.load import load_file
 from apnn.compiler.language.parse import is_name
 from apnn.compiler.language.report import Report
 from apnn.compiler.pipeline import Compiled, compile_spec
-from apnn.runtime.results.destination import SPEC
-from apnn.runtime.results.folder import OWN_FILES
+from apnn.runtime.results.destination import CHECKPOINT, SPEC
+from apnn.runtime.results.folder import CHECKPOINT_FILES, OWN_FILES
 
 # The language takes a string only as the first argument of `table`.
 _FIRST_ARGUMENT = re.compile(r"""\(\s*(?=(["'])(.*?)\1)""")
 
 
+def spec_text(compiled: Compiled) -> bytes:
+    """It names the outputs even if the user has not, so that another choice of defaults cannot change a run."""
+    document = compiled.document
+    document.setdefault("outputs", list(compiled.model.outputs))
+    return dump_document(document).encode()
+
+
 def take_snapshot(compiled: Compiled) -> dict[str, bytes]:
-    files = {SPEC: dump_document(compiled.document).encode()}
+    files = {SPEC: spec_text(compiled)}
     for name, path in compiled.model.files.items():
-        if name.lower() in OWN_FILES:
+        if name.lower() in (*OWN_FILES, *CHECKPOINT_FILES, CHECKPOINT):
             raise InputError(f"a run folder has a {name} of its own, so rename the table {path}")
         try:
             files[name] = path.read_bytes()

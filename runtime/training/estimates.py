@@ -9,7 +9,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from apnn.runtime.training.check import Check
+from apnn.runtime.trust import Check
 
 INDISTINCT = 2e-3  # a relative singular value of the scaled sensitivities that their own error could account for
 SETTLED = 1e-3  # a step this small, relative to the parameter, is negligible however exact the readings are

@@ -18,7 +18,6 @@ from apnn.runtime.network.trained import TrainedNetwork
 from apnn.runtime.results.outputs import Outputs
 from apnn.runtime.results.statistics import Reduction
 from apnn.runtime.state import Coordinates
-from apnn.runtime.training.check import Residual, measure
 from apnn.runtime.training.curvature import FrozenBody
 from apnn.runtime.training.estimates import Fit
 from apnn.runtime.training.head_solve import HeadSolve
@@ -117,7 +116,7 @@ class Inference:
         self.settle(until)
         self.ansatz.load_state_dict(before | {"inferred.values": self.values})
 
-    def step(self, solve: HeadSolve, position: int, points: int, stream: Stream = "descent") -> Move | None:
+    def step(self, solve: HeadSolve, position: int, points: int, stream: Stream) -> Move | None:
         """One Gauss-Newton step from a committed `solve` on the batch named, unless the budget ends first."""
         before, misfit, batch = self.objective.weights(), self._misfit(), self.objective.batch(position, points, stream)
         residuals = self._residuals(batch)
@@ -175,14 +174,6 @@ class Inference:
             errors = self.fit.errors(self._gradients).tolist()
         rows = zip(reported.items(), errors, strict=True)
         return {name: {"value": value, "standard_error": error} for (name, value), error in rows}
-
-    def untrained(self) -> Residual:
-        """The loss of the network's start alone, at the present parameters."""
-        before = self.objective.weights()
-        self._apply(Move(0 * self._units, [-head.weight.detach() for head in self.ansatz.heads]))
-        loss = measure(self.objective)
-        self.ansatz.load_state_dict(before)
-        return loss
 
     def _solved(self, points: int) -> HeadSolve | None:
         """Solve for the heads at the present parameters, if the equations have a value there."""

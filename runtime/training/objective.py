@@ -24,8 +24,8 @@ from apnn.runtime.training.sampling import Sampler
 CHUNK_ENTRIES = 1 << 22  # fixed functions are evaluated for many steps at once, up to about this many numbers
 FIRST_CHUNK_POINTS = 1 << 13
 START_CHANNELS = 16  # about what the inputs and the start of the macroscopic fields take
-FRESH_POSITION = 1 << 22  # in the sequence of points
 MEASURE_ENTRIES = 1 << 21
+SEQUENCE_LENGTH = 1 << 26  # torch's Sobol sequence ends at 2³⁰, and a sampler may use several of its points for one
 SEED_STRIDE = 0x9E3779B1  # between streams; torch reads the low 32 bits of a seed
 
 # Each use of points has a sequence of its own, so that none meets the points of another.
@@ -107,7 +107,7 @@ class Objective:
     def _chunk(self, sampler: Sampler, position: int, points: int, steps: int, shard: Shard = WHOLE) -> RegionBatch:
         """The points of one region for several steps, one after the other."""
         region, count = sampler.region, sampler.count(points)
-        draw = sampler.draw(position, count * steps)
+        draw = sampler.draw(position % SEQUENCE_LENGTH, count * steps)
         rows, weights = torch.arange(count * steps, device="cpu").view(steps, count), draw.weights / count
         if count >= shard.count and not isinstance(sampler, ConditionSampler):
             rows = rows.tensor_split(shard.count, dim=1)[shard.index]
@@ -121,10 +121,10 @@ class Objective:
         # Below the precision's smallest normal number arithmetic is slow, and nothing is lost by a zero.
         return torch.where(values.abs() < 1e-25, 0, values).to(self.device, self.dtype)
 
-    def batch(self, position: int, points: int, stream: Stream = "descent") -> Batch:
+    def batch(self, position: int, points: int, stream: Stream = "descent", shard: Shard = WHOLE) -> Batch:
         """`points` interior points, and those of the other regions, from `position` in their sequences."""
         return {
-            region.name: self._chunk(self._sampler(stream, region), position, points, 1)
+            region.name: self._chunk(self._sampler(stream, region), position, points, 1, shard)
             for region in self.layout.regions
         }
 
@@ -163,7 +163,6 @@ class Objective:
 
     def fresh_batches(self, stream: Stream = "fresh") -> Iterator[tuple[Batch, float]]:
         """Many points in batches that are small in memory, each with its share of them."""
-        stream = stream if isinstance(stream, str) else "fresh"  # UNTIL check.py has switched
         points = self.layout.settings.training.polish_points
         parts = max(1, points * self.entries_per_point // MEASURE_ENTRIES)
         return ((self.batch(i * (points // parts), points // parts, stream), 1 / parts) for i in range(parts))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import copy
+import contextlib
 import math
 import time
 
@@ -11,10 +11,8 @@ import torch
 from apnn.runtime.training.curvature import FrozenBody
 from apnn.runtime.training.growth import Growth
 from apnn.runtime.training.head_solve import HeadSolve
-from apnn.runtime.training.inference import Inference
-from apnn.runtime.training.objective import Objective
 from apnn.runtime.training.quasi_newton import minimise
-from apnn.runtime.training.schedule import Schedule
+from apnn.runtime.training.session import Session
 
 FIRST_GROWTH = 64
 GROWTH_FACTOR = 1.6
@@ -22,17 +20,25 @@ EVEN_FEATURES = 400  # about this many cost as much as the residual itself
 OVERFITTED = 1.6  # more points are taken when the loss on other points is this many times that on the round's own
 SHORTEST_ROUND = 30  # evaluations of the loss that a round's set-up and its first iterations are worth
 WORTHWHILE = 0.8  # a round that does not lower the loss to this share is idle
-POSITION_STRIDE = 1 << 16
+MOST_ROUNDS = 1000
 # Numbers held at once, by the features and by the heads' outputs; together they keep a round under 4 GB.
 FEATURE_ENTRIES = 4e7
 OUTPUT_ENTRIES = 1.2e7
 
 
 class Polisher:
-    def __init__(self, objective: Objective, schedule: Schedule, seed: int, inference: Inference | None = None) -> None:
-        self.objective, self.schedule, self.inference = objective, schedule, inference
+    """What lasts from round to round is in the session's `memory`, so that a checkpoint holds it.
+
+    The members of a team solve on points of their own, and take the mean of their heads. The loss is nearly quadratic
+    in the heads, so the mean is no worse than its parts, and it has seen all of the points.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self.session, self.memory, self.team = session, session.memory, session.team
+        self.objective = objective = session.objective
+        self.schedule, self.inference = session.schedule, session.inference
         self.settings = objective.layout.settings
-        self.generator = torch.Generator().manual_seed(seed)
+        self.generator = torch.Generator()
         self.growth = Growth(objective) if self.settings.network.type == "separable" else None
         self._derivatives = objective.derivative_count
         self._gates = max(len(head.gates) for head in objective.ansatz.heads)
@@ -41,51 +47,85 @@ class Polisher:
 
     def run(self, target: float) -> None:
         """Go on until the loss is below `target`, stops falling, or the budget is spent."""
-        ansatz, schedule = self.objective.ansatz, self.schedule
-        # Seconds for a unit of `_work`, first judged from the steps of descent.
-        pace = SHORTEST_ROUND * min(schedule.quickest_step, 1.0) / self.settings.training.points
-        loss, plenty, idle = math.inf, 1, 0
-        for position in range(POSITION_STRIDE, 1000 * POSITION_STRIDE, POSITION_STRIDE):
-            if schedule.progress >= 1 or schedule.seconds_left < pace * self._work(ansatz.size, plenty) / 2:
-                return
-            started = time.monotonic()
-            before = self._validate() if math.isinf(loss) else loss
-            added = self._affordable(0.7 * schedule.seconds_left / pace, plenty) - ansatz.size
-            if self.growth is not None and added > 0:
-                self.growth.grow(added, position, self.generator, started + schedule.seconds_left / 4)
-            points = self._points(ansatz.size, plenty)
-            try:
-                fitted, loss = self._solve(position, points, before)
-            except torch.linalg.LinAlgError:  # type: ignore[attr-defined]
-                return  # the equations have no value at some point; the weights are as they were
-            pace = (time.monotonic() - started) / self._work(ansatz.size, plenty)
-            overfitted = loss > OVERFITTED * fitted and self._points(ansatz.size, 2 * plenty) > points
-            settled = self.inference is None or self.inference.settled
-            idle = idle + 1 if loss > WORTHWHILE * before and not overfitted else 0
-            # Time that the user has given is spent on widening, however little each round gains.
-            patience = 1 if added <= 0 else 2 if schedule.budget.deadline is None else math.inf
-            if settled and (loss <= target or idle >= patience):
-                return
-            if overfitted and schedule.seconds_left > pace * self._work(ansatz.size, 2 * plenty):
-                plenty *= 2
+        memory = self.memory
+        if self.growth is not None and memory.candidates is not None:
+            self.growth.candidates = memory.candidates.to(self.objective.device)
+        while not memory.polished and memory.rounds < MOST_ROUNDS:
+            self.generator.manual_seed(self.objective.seed + memory.rounds)
+            memory.polished, memory.rounds = not self._round(target), memory.rounds + 1
+            memory.candidates = None if self.growth is None else self.growth.candidates
+            self.session.keep()
 
-    def _solve(self, position: int, points: int, before: float) -> tuple[float, float]:
-        """One round, which is undone if it raises the loss on other points. Gives the loss on its own, and on those."""
-        ansatz = self.objective.ansatz
-        weights = copy.deepcopy(ansatz.state_dict())
-        solve = HeadSolve(FrozenBody(self.objective, self.objective.batch(position, points)), self.generator)
+    def _round(self, target: float) -> bool:
+        """Whether another should follow."""
+        ansatz, schedule, memory, team = self.objective.ansatz, self.schedule, self.memory, self.team
+        # Seconds for a unit of `_work`, first judged from the steps of descent.
+        pace = memory.pace or SHORTEST_ROUND * min(schedule.quickest_step, 1.0) / self.settings.training.points
+        if team.most(
+            schedule.progress >= 1 or schedule.seconds_left < pace * self._work(ansatz.size, memory.plenty) / 2
+        ):
+            return False
+        started, size = time.monotonic(), ansatz.size
+        before = self._validate() if math.isinf(memory.loss) else memory.loss
+        self.session.lead(lambda: self._grow(0.7 * schedule.seconds_left / pace, started + schedule.seconds_left / 4))
+        points = self._points(ansatz.size, memory.plenty)
+        if (solved := self._solve(points, before)) is None:
+            return False
+        fitted, memory.loss = solved
+        memory.pace = (time.monotonic() - started) / self._work(ansatz.size, memory.plenty)
+        overfitted = memory.loss > OVERFITTED * fitted and self._points(ansatz.size, 2 * memory.plenty) > points
+        settled = self.inference is None or self.inference.settled
+        memory.idle = memory.idle + 1 if memory.loss > WORTHWHILE * before and not overfitted else 0
+        # Time that the user has given is spent on widening, however little each round gains.
+        patience = 1 if ansatz.size == size else 2 if schedule.budget.deadline is None else math.inf
+        if overfitted and schedule.seconds_left > memory.pace * self._work(ansatz.size, 2 * memory.plenty):
+            memory.plenty *= 2
+        done = settled and (memory.loss <= target or memory.idle >= patience)
+        done, memory.plenty = team.led(lambda: (done, memory.plenty))
+        return not done
+
+    def _grow(self, work: float, deadline: float) -> None:
+        added = self._affordable(work, self.memory.plenty) - self.objective.ansatz.size
+        if self.growth is not None and added > 0:
+            self.growth.grow(added, self.memory.position, self.generator, deadline)
+
+    def _solve(self, points: int, before: float) -> tuple[float, float] | None:
+        """Gives the loss on the round's own points, and on others. If that is higher than `before`, it is undone."""
+        objective, team = self.objective, self.team
+        weights, position, solve = objective.weights(), self._fresh_position(points), None
+        # The factorisation fails where the equations have no value at some point.
+        with contextlib.suppress(torch.linalg.LinAlgError):  # type: ignore[attr-defined]
+            solve = HeadSolve(FrozenBody(objective, objective.batch(position, points, "heads")), self.generator)
+        if team.most(solve is None) or solve is None:
+            return None
         _, fitted = minimise(solve.parameters, solve.loss_terms, self.schedule, "polish")
         solve.commit()
+        self._average()
         loss = self._validate()
         if self.inference is not None:  # its step changes the problem, so there is no loss to go back to
-            self.inference.step(solve, position, points)
+            self.inference.step(solve, position, points, "heads")
+            self._average()
         elif not loss <= before:
-            ansatz.load_state_dict(weights)
+            objective.ansatz.load_state_dict(weights)
             loss = before
         return fitted, loss
 
+    def _fresh_position(self, points: int) -> int:
+        """Sobol points are most even in blocks that start at a multiple of a power of two."""
+        block = 1 << (points - 1).bit_length()
+        first = math.ceil(self.memory.position / block) * block
+        self.memory.position = first + block * self.team.size
+        return first + block * self.team.rank
+
+    def _average(self) -> None:
+        ansatz, team = self.objective.ansatz, self.team
+        team.most(0)  # the wait for the slowest, which NCCL would give up on
+        team.add_up((head.weight for head in ansatz.heads), 1 / team.size)
+        if self.inference is not None:
+            team.add_up([ansatz.inferred.values], 1 / team.size)
+
     def _validate(self) -> float:
-        return sum(self.objective.measure("validation").values())
+        return self.team.led(lambda: sum(self.objective.measure("validation").values()))
 
     def _points(self, features: int, plenty: int) -> int:
         training, room = self.settings.training, self._room

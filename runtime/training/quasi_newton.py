@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from apnn.runtime.training.schedule import Schedule
+from apnn.runtime.training.team import ALONE, Team
 
 ROUND_STEPS = 300
 HISTORY = 30
@@ -28,8 +29,12 @@ def minimise(
     schedule: Schedule,
     phase: str,
     until: float = 1.0,
+    team: Team = ALONE,
 ) -> tuple[float, float]:
-    """One round. It leaves the best parameters that it saw, and gives the first loss and the best."""
+    """One round. It leaves the best parameters that it saw, and gives the first loss and the best.
+
+    The loss of a `team` is the sum of its members'.
+    """
     optimizer = torch.optim.LBFGS(
         parameters,
         max_iter=ROUND_STEPS,
@@ -44,19 +49,21 @@ def minimise(
     def closure() -> Tensor:
         terms = loss_terms()
         loss = torch.stack(list(terms.values())).sum()
-        value = loss.item()
+        totals = team.totals(terms)
+        value = sum(totals.values())
         if lowest and value < lowest[-1]:
             best[:] = [each.detach().clone() for each in parameters]
         lowest.append(min([*lowest[-1:], value]))
         if schedule.due and value == lowest[-1]:
-            schedule.report(phase, terms)
+            schedule.report(phase, totals)
         schedule.advance()
         stalled = len(lowest) > STALL_STEPS and lowest[-1] > STALL * lowest[-1 - STALL_STEPS]
-        if stalled or schedule.progress >= until or not 0 < value < math.inf:
+        if stalled or team.most(schedule.progress) >= until or not 0 < value < math.inf:
             raise _Finished
         optimizer.zero_grad()
         scaled = loss / (lowest[0] * LOSS_UNIT)
         scaled.backward()
+        team.add_up([scaled, *(each.grad for each in parameters)])
         return scaled
 
     with contextlib.suppress(_Finished):

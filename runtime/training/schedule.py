@@ -37,30 +37,37 @@ class Report:
 
 @dataclass
 class Schedule:
+    """The `callback` is given each report, and may raise StopIteration. Once `stopped`, the budget counts as spent."""
+
     budget: Budget
-    callback: Callable[[Report], None]
+    callback: Callable[[Report], object]
     step: int = 0
     history: list[Report] = field(default_factory=list)
     started: float = field(default_factory=time.monotonic)
     quickest_step: float = math.inf  # seconds; the first steps also pay for imports and for waking the device
-    _warm: float = field(default_factory=time.monotonic)  # the shares of the time count from here
-    _last: float = field(default_factory=time.monotonic)
+    warm_up: float = 0.0  # the seconds before the first step; the shares of the time count from there
+    stopped: bool = False
+    _last: float = -math.inf
 
     def advance(self) -> None:
         now = time.monotonic()
-        if self.step == 0:
-            self._warm = now
+        if self.step <= 1:
+            self.warm_up = now - self.started
         self.step += 1
         self.quickest_step, self._last = min(self.quickest_step, now - self._last), now
 
     @property
     def progress(self) -> float:
-        shares = [0.0]
+        shares = [float(self.stopped)]
         if self.budget.steps is not None:
             shares.append(self.step / self.budget.steps)
         if self.budget.deadline is not None and self.step:
-            shares.append(1 - self.seconds_left / max(self.budget.deadline - self._warm, 1e-9))
+            shares.append(1 - self.seconds_left / max(self.budget.deadline - self.started - self.warm_up, 1e-9))
         return max(shares)
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.started
 
     @property
     def seconds_left(self) -> float:
@@ -73,6 +80,9 @@ class Schedule:
 
     def report(self, phase: str, terms: Mapping[str, Tensor] | Mapping[str, float]) -> Report:
         values = {name: term.item() if isinstance(term, Tensor) else term for name, term in terms.items()}
-        self.history.append(Report(self.step, time.monotonic() - self.started, min(self.progress, 1.0), phase, values))
-        self.callback(self.history[-1])
+        self.history.append(Report(self.step, self.seconds, min(self.progress, 1.0), phase, values))
+        try:
+            self.callback(self.history[-1])
+        except StopIteration:
+            self.stopped = True
         return self.history[-1]

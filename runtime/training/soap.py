@@ -56,7 +56,7 @@ def _eigenvectors(covariance: Tensor) -> Tensor:
     """In the order of their eigenvalues, which is what keeps the second moments aligned with them."""
     scaled = covariance.double().nan_to_num(0.0, 0.0, 0.0)
     vectors: Tensor = torch.linalg.eigh(scaled / scaled.trace().clamp(min=1e-300)).eigenvectors
-    return vectors.to(covariance.dtype)
+    return vectors.to(covariance.dtype).contiguous()  # as from a checkpoint, since the layout affects rounding
 
 
 def _turn(values: Tensor, bases: Sequence[Tensor]) -> Tensor:

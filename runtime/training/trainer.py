@@ -2,29 +2,48 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import torch
+from torch import Tensor
 
 from apnn.compiler.errors import ApnnError
 from apnn.compiler.layout import Layout
+from apnn.compiler.settings import Discretization
+from apnn.runtime import trust
 from apnn.runtime.equations import CompiledEquations
 from apnn.runtime.network.trained import TrainedNetwork
-from apnn.runtime.training.check import Check, check, measure
+from apnn.runtime.training.checkpoint import Checkpoint
 from apnn.runtime.training.curvature import calibrate
 from apnn.runtime.training.descent import descend
 from apnn.runtime.training.estimates import judged
+from apnn.runtime.training.faults import worst_residual
 from apnn.runtime.training.inference import Inference
 from apnn.runtime.training.objective import Objective
 from apnn.runtime.training.polish import Polisher
 from apnn.runtime.training.schedule import Budget, Report, Schedule
+from apnn.runtime.training.session import Saver, Session
+from apnn.runtime.training.team import ALONE, Team
 
 FINEST_TOLERANCE = 1e-7  # of the relative residual; a budget is not spent on going below it
-CHECK_RESERVE = 4
+REVIEW_SHARE = 0.2  # of the budget, before each look at the velocity basis
+MOST_REFINEMENTS = 2
 FIT_SHARE = 0.2  # of the budget, at most, for each of the two fits of inferred parameters that come before the polish
+
+
+@dataclass(frozen=True)
+class Method:
+    """`descend` trains all weights up to a share of the budget. The heads are then solved for, if `polish` lets them,
+    and the velocity basis is raised where it has to be, unless the user has `pinned` it."""
+
+    descend: Callable[[Session, float], None] = descend
+    polish: bool = True
+    pinned: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,57 +55,162 @@ class Trained:
 
     network: TrainedNetwork
     history: Sequence[Report]
-    check: Check
+    check: trust.Check
     inferred: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 
 
-def train(
-    layout: Layout,
-    equations: CompiledEquations,
-    *,
-    budget: Budget,
-    seed: int,
-    device: torch.device,
-    callback: Callable[[Report], None] = lambda report: None,
-) -> Trained:
-    """With an empty `budget` the steps and the tolerance of the settings serve. It stops early once converged."""
-    settings = layout.settings.training
-    objective = Objective(layout, equations, seed)
-    calibrate(objective, settings.points)
-    objective.to(device, torch.float64)
-    started = time.monotonic()
-    untrained = measure(objective)
-    if not math.isfinite(untrained.loss):
-        raise ApnnError("the loss is not finite before training: the equation has no value at the initial data")
-    tolerance = FINEST_TOLERANCE if budget != Budget() else settings.tolerance
-    if budget.deadline is not None:  # the final measurement is like that one, on a wider network
-        budget = replace(budget, deadline=budget.deadline - min(CHECK_RESERVE * (time.monotonic() - started), 5.0))
-    schedule = Schedule(replace(budget, steps=settings.steps) if budget == Budget() else budget, callback)
-    inference = Inference(objective, schedule, seed) if layout.guesses else None
-    if inference is not None:
-        _train_and_fit(objective, schedule, inference, tolerance**2 * untrained.loss, seed)
-        untrained = inference.untrained()
-    elif untrained.loss > objective.negligible_loss:
-        descend(objective.to(device, getattr(torch, settings.precision)), schedule, 1 - settings.polish)
-        objective.to(device, torch.float64)
-        if settings.polish:
-            Polisher(objective, schedule, seed).run(tolerance**2 * untrained.loss)
-    final = measure(objective)
-    schedule.report("final", final.terms)
-    weights = {name: values.cpu() for name, values in objective.ansatz.state_dict().items()}
-    trained = Trained(TrainedNetwork(layout, equations, weights), schedule.history, check(objective, untrained, final))
-    if inference is None:
-        return trained
-    inferred = inference.conclude()
-    return replace(trained, inferred=inferred, check=judged(trained.check, inference.fit, inference.names))
+class Trainer:
+    """With an empty `budget` the steps and the tolerance of the settings serve. It stops early once converged.
+
+    `started` is when the budget's time began, on the clock of `time.monotonic`.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        equations: CompiledEquations,
+        *,
+        budget: Budget,
+        seed: int,
+        device: torch.device,
+        callback: Callable[[Report], object] = lambda report: None,
+        started: float | None = None,
+        method: Method | None = None,
+        team: Team = ALONE,
+        saver: Saver | None = None,
+    ) -> None:
+        self.settings, self.device, self.method = layout.settings.training, device, method or Method()
+        self.tolerance = FINEST_TOLERANCE if budget != Budget() else self.settings.tolerance
+        self.polish = self.settings.polish if self.method.polish else 0.0
+        budget = replace(budget, steps=self.settings.steps) if budget == Budget() else budget
+        self._deadline = budget.deadline
+        self.schedule = Schedule(budget, callback, started=time.monotonic() if started is None else started)
+        self._reserve_check(layout)
+        self.session = Session(Objective(layout, equations, seed), self.schedule, team, saver)
+        if layout.guesses:
+            self.session.inference = Inference(self.session.objective, self.schedule, seed)
+
+    def train(self, resumed: Checkpoint | None = None) -> Trained:
+        session = self.session
+        with session.guarded():
+            if resumed is None:
+                self._begin()
+            else:
+                session.restore(resumed)
+            session.objective.to(self.device, torch.float64)
+            for stage in self._stages()[session.memory.stage :]:
+                stage()
+                session.memory.stage += 1
+                session.keep()
+            return self._conclude()
+
+    def _begin(self) -> None:
+        session, objective = self.session, self.session.objective
+        batches = [objective.batch(0, self.settings.points)]
+        session.memory.untrained_loss = sum(objective.measure().values())
+        if not math.isfinite(session.memory.untrained_loss):
+            batches = [batch for batch, _ in objective.fresh_batches()]
+        size, place = max(worst_residual(objective, batch) for batch in batches)
+        if not math.isfinite(size + session.memory.untrained_loss):
+            raise ApnnError(f"the equation has no value at the initial data: before training, {place}")
+        session.lead(partial(calibrate, objective, self.settings.points))
+
+    def _stages(self) -> list[Callable[[], None]]:
+        """Each goes on from what the session's memory holds, so a resumed training just enters its stage again."""
+        session, inference = self.session, self.session.inference
+        if inference is not None:
+            # Descent is interrupted by a first fit, so that the hidden layers learn the solution near the right values.
+            descent = partial(self._descend, min(1 - self.polish, 2 * FIT_SHARE) / 2)
+            explore, settle = partial(self._fit, inference.explore), partial(self._fit, inference.settle)
+            return [descent, explore, descent, settle, self._polish]
+        if session.memory.untrained_loss <= session.objective.negligible_loss:
+            return []
+        return [partial(self._descend, 1 - self.polish), *[self._polish] * bool(self.polish)]
+
+    def _descend(self, share: float) -> None:
+        session = self.session
+        if session.memory.until is None:
+            session.memory.until = self._after(share)
+            reviewed = not self.method.pinned and session.inference is None
+            session.memory.review_at = min(REVIEW_SHARE, session.memory.until) if reviewed else None
+            session.keep()
+        while True:
+            session.objective.to(self.device, getattr(torch, self.settings.precision))
+            review_at, until = session.memory.review_at, session.memory.until
+            assert until is not None
+            self.method.descend(session, until if review_at is None else review_at)
+            session.objective.to(self.device, torch.float64)
+            if review_at is None or not self._review(until):
+                break
+            session.keep()
+        session.memory.until = None
+        session.memory.forget_optimizer()
+
+    def _review(self, until: float) -> bool:
+        """Raise the velocity resolution if it limits the solution. Tells whether descent goes on."""
+        session, memory, objective = self.session, self.session.memory, self.session.objective
+
+        def finer() -> tuple[Discretization, Mapping[str, Tensor]] | None:
+            if self.schedule.progress > 1 - REVIEW_SHARE:
+                return None
+            found = trust.refined(objective.layout, objective.exact_equations, objective.weights())
+            return found and (found.layout.settings.discretization, found.weights)
+
+        reviewed, memory.review_at = memory.review_at, None
+        if (found := session.team.led(finer)) is None:
+            return reviewed != until
+        discretization, weights = found
+        session.objective = Objective(
+            *rebuilt(objective.layout, objective.exact_equations, discretization), objective.seed
+        )
+        session.objective.ansatz.restore(weights)
+        self._reserve_check(session.objective.layout)
+        memory.refinements, later = memory.refinements + 1, self._after(REVIEW_SHARE)
+        memory.until, memory.review_at = max(until, later), later if memory.refinements < MOST_REFINEMENTS else None
+        memory.forget_optimizer()
+        if session.team.leads:
+            sizes = objective.layout.settings.discretization.size, discretization.size
+            logging.getLogger(__name__).info("the velocity basis is too coarse: raised from %d to %d functions", *sizes)
+        return True
+
+    def _reserve_check(self, layout: Layout) -> None:
+        if self._deadline is not None:
+            reserve = min(trust.expected_seconds(layout), (self._deadline - self.schedule.started) / 2)
+            self.schedule.budget = replace(self.schedule.budget, deadline=self._deadline - reserve)
+
+    def _fit(self, fit: Callable[[float], None]) -> None:
+        self.session.lead(partial(fit, self._after(FIT_SHARE)))
+
+    def _polish(self) -> None:
+        Polisher(self.session).run(self.tolerance**2 * self.session.memory.untrained_loss)
+
+    def _after(self, share: float) -> float:
+        return min(self.session.team.most(self.schedule.progress) + share, 1.0)
+
+    def _conclude(self) -> Trained:
+        objective, inference = self.session.objective, self.session.inference
+        layout, equations, weights = objective.layout, objective.exact_equations, objective.weights()
+        self.schedule.report("final", objective.measure())
+
+        def findings() -> tuple[trust.Check, Mapping[str, Mapping[str, float]]]:
+            check = trust.check(layout, equations, weights, pinned=self.method.pinned)
+            if inference is None:
+                return check, {}
+            inferred = inference.conclude()
+            return judged(check, inference.fit, inference.names), inferred
+
+        return Trained(
+            TrainedNetwork(layout, equations, weights), self.schedule.history, *self.session.team.led(findings)
+        )
 
 
-def _train_and_fit(objective: Objective, schedule: Schedule, inference: Inference, target: float, seed: int) -> None:
-    """Descent is interrupted by a first fit, so that the hidden layers learn the solution near the right parameters."""
-    settings, device = objective.layout.settings.training, objective.device
-    half = min(1 - settings.polish, 2 * FIT_SHARE) / 2
-    for fit in (inference.explore, inference.settle):
-        descend(objective.to(device, getattr(torch, settings.precision)), schedule, min(schedule.progress + half, 1))
-        objective.to(device, torch.float64)
-        fit(min(schedule.progress + FIT_SHARE, 1))
-    Polisher(objective, schedule, seed, inference).run(target)
+def rebuilt(
+    layout: Layout, equations: CompiledEquations, discretization: Discretization
+) -> tuple[Layout, CompiledEquations]:
+    """The same problem in another velocity basis."""
+    if discretization == layout.settings.discretization:
+        return layout, equations
+    with torch.device("cpu"):
+        return replace(layout, settings=replace(layout.settings, discretization=discretization)), type(equations)(
+            discretization
+        )

@@ -7,7 +7,7 @@ from problems import BGK, COUETTE, ELLIPSOIDAL, FOKKER_PLANCK, HIGH_FIELD, INFLO
 
 from apnn import specs
 from apnn.runtime.training.schedule import Budget
-from apnn.runtime.training.trainer import train
+from apnn.runtime.training.trainer import Trainer
 
 SPECS = {name: {"extends": name} for name in specs.names()} | {
     "soft": varied(BGK, loss={"constraints": "soft", "norm": "H1"}),
@@ -50,7 +50,7 @@ def test_cuda_gives_the_loss_and_gradient_of_the_cpu(name):
 @pytest.mark.parametrize("name", ["transport_periodic", "bgk_box", "boltzmann_kernel"])
 def test_a_few_steps_lower_the_loss(name, device):
     compiled, equations = built(small(SPECS[name]))
-    trained = train(compiled.layout, equations, budget=Budget(steps=40), seed=0, device=torch.device(device))
+    trained = Trainer(compiled.layout, equations, budget=Budget(steps=40), seed=0, device=torch.device(device)).train()
     first, last = trained.history[0].loss, trained.history[-1].loss
     assert math.isfinite(first)
     assert last < 0.8 * first
