@@ -16,6 +16,7 @@ derivation        System → Document, which is rendered as Markdown and as LaTe
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -31,13 +32,14 @@ from apnn.compiler.documents.blocks import Document
 from apnn.compiler.documents.derivation import derivation
 from apnn.compiler.documents.summary import plain, summary
 from apnn.compiler.emission.python import ModuleWriter, assembled
-from apnn.compiler.errors import Diagnostic
+from apnn.compiler.errors import Diagnostic, Place
 from apnn.compiler.graph import Expr, Unknown, coordinates, descendants, find
 from apnn.compiler.language import read_model
 from apnn.compiler.layout import Derivatives, Functional, Guess, Input, Layout, Output, Region
 from apnn.compiler.model import Model
 from apnn.compiler.separation import is_kinetic
 from apnn.compiler.settings import Settings
+from apnn.compiler.work import bounded_work
 
 Spec = str | Path | Mapping[str, Any]
 
@@ -55,30 +57,39 @@ class Compiled:
     @cached_property
     def source(self) -> str:
         """The PyTorch module."""
-        return ModuleWriter(self.system, self.settings.discretization).source()
+        with self._bounded():
+            return ModuleWriter(self.system, self.settings.discretization).source()
 
     @cached_property
     def summary(self) -> str:
         """What the compiler found, in a few plain lines."""
-        return summary(self.system, self.settings)
+        with self._bounded():
+            return summary(self.system, self.settings)
 
     @cached_property
     def derivation(self) -> Document:
-        return derivation(self.system, self.settings)
+        with self._bounded():
+            return derivation(self.system, self.settings)
 
     @property
     def markdown(self) -> str:
         """The derivation, with dollar mathematics."""
-        return render.markdown(self.derivation)
+        with self._bounded():
+            return render.markdown(self.derivation)
 
     @property
     def latex(self) -> str:
         """The derivation, as a whole document for pdfLaTeX."""
-        return render.latex(self.derivation)
+        with self._bounded():
+            return render.latex(self.derivation)
 
     @cached_property
     def layout(self) -> Layout:
-        return _layout(self.system, self.settings)
+        with self._bounded():
+            return _layout(self.system, self.settings)
+
+    def _bounded(self) -> AbstractContextManager[None]:
+        return bounded_work(Place(self.model.place().file))
 
     @property
     def document(self) -> dict[str, Any]:
@@ -96,11 +107,12 @@ class Compiled:
 
 def compile_spec(spec: Spec, settings: Sequence[str] = ()) -> Compiled:
     """`spec` is a path, a library name or a mapping; `settings` are like "Kn=0.1"."""
-    model = read_model(spec, settings)
-    remarks = check_model(model)
-    system = derive(analyse(model))
-    chosen = choose_settings(system)
-    return Compiled(system, chosen, (*remarks, *check_system(system, chosen)))
+    with bounded_work(Place("<spec>" if isinstance(spec, Mapping) else str(spec))):
+        model = read_model(spec, settings)
+        remarks = check_model(model)
+        system = derive(analyse(model))
+        chosen = choose_settings(system)
+        return Compiled(system, chosen, (*remarks, *check_system(system, chosen)))
 
 
 def _derivatives(model: Model, exprs: Iterable[Expr]) -> Derivatives:

@@ -6,6 +6,7 @@ The separator, the header row and the decimal mark are found from the text. What
 from __future__ import annotations
 
 import csv
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -24,8 +25,9 @@ HEADER_SEARCH_LINES = 200
 SEPARATORS = "\t;,| "
 
 # A spreadsheet's #N/A or #DIV/0! is a bad value: as a comment it would lose its row in silence.
-_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?]|#+[,;\t])")
+_COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?]|#+[,;\t])|```)")
 _SEPARATOR_HINT = re.compile(rf'"?sep=([{SEPARATORS}])', re.IGNORECASE)
+_STARTS_AS_NUMBER = re.compile(r"[-+−]?[.,]?\d")
 _GROUPED_DIGITS = re.compile(r"\s*[-+−]?[1-9]\d{0,2}[.,]\d{3}\s*")
 # Decimal commas, the typographic minus and Fortran's exponents. `float` would read 1_0 as 10.
 _RESPELLINGS = {",": ".", "−": "-", "D": "e", "d": "e", "_": "?"}
@@ -60,6 +62,13 @@ class Table:
     _positions: dict[str, int]
     _source: _Source
 
+    @property
+    def headings(self) -> list[str]:
+        """The names of all columns but those of words. One with units in its cells, say, is not passed over."""
+        first = _split(self._source.lines[self._source.rows[0]], self._source.separator)
+        begun = {position for position, cell in enumerate(first) if _STARTS_AS_NUMBER.match(cell)}
+        return [name for name, position in self._positions.items() if name in self.columns or position in begun]
+
     def place(self, row: int | None = None, column: str | None = None) -> Place:
         """Where a value stands. Rows count from 0; without `row` it is the header, without `column` the whole line."""
         line = self._source.header if row is None else self._source.rows[row]
@@ -93,9 +102,9 @@ class Table:
         return Table(columns, {name: self._positions[heading] for name, heading in headings.items()}, self._source)
 
 
-def read_table(path: Path) -> Table:
-    """Read a UTF-8 table of at most `MAX_BYTES`, or raise `SpecError` at its first fault."""
-    source = _find_header(str(path), _read_lines(path))
+def read_table(path: Path, most_bytes: int = MAX_BYTES) -> Table:
+    """Read a table, or raise `SpecError` at its first fault."""
+    source = _find_header(str(path), _read_lines(path, most_bytes))
     names = _split(source.lines[source.header], source.separator)
     positions: dict[str, int] = {}
     for position, name in enumerate(names):
@@ -104,6 +113,10 @@ def read_table(path: Path) -> Table:
             raise refusal(source.place(source.header, position), f"two columns are named '{name}'", fix)
         if name:
             positions[name] = position
+
+    if len(positions) == len(names) and (plain := _read_plain(source, len(names))) is not None:
+        source = replace(source, rows=range(source.header + 1, source.header + 1 + len(plain)))
+        return Table(dict(zip(names, np.ascontiguousarray(plain.T), strict=True)), positions, source)
 
     rows, cells = _read_cells(source, names)
     source = replace(source, rows=rows)
@@ -114,15 +127,18 @@ def read_table(path: Path) -> Table:
     return table
 
 
-def _read_lines(path: Path) -> list[str]:
+def _read_lines(path: Path, most_bytes: int) -> list[str]:
     place = Place(str(path))
     try:
-        if (size := path.stat().st_size) > MAX_BYTES:
-            cause = f"the table has {size / 1e6:.0f} MB, and the limit is {MAX_BYTES / 1e6:.0f} MB"
+        if (size := path.stat().st_size) > most_bytes:
+            cause = f"the table has {size / 1e6:.1f} MB, and the limit is {most_bytes / 1e6:.0f} MB"
             raise refusal(place, cause, "split it, or keep fewer rows")
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
+        data = path.read_bytes()
+        lines = data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n").split("\n")
     except UnicodeDecodeError:
-        raise refusal(place, "the table is not UTF-8 text", "save it as 'CSV UTF-8'") from None
+        raise refusal(
+            place, "the table is not UTF-8 or UTF-16 text", "in a spreadsheet, save it as 'CSV UTF-8'"
+        ) from None
     except OSError as error:
         raise refusal(place, f"the table cannot be read: {error.strerror}", "check the path") from None
     if len(longest := max(lines, key=len)) > MAX_LINE_LENGTH:
@@ -172,6 +188,16 @@ def _find_header(file: str, lines: Sequence[str]) -> _Source:
     return max(candidates, key=lambda candidate: candidate[0])[1]
 
 
+def _read_plain(source: _Source, width: int) -> NDArray[np.float64] | None:
+    """(rows, width), at NumPy's speed, if there is nothing under the header but full rows of plain finite numbers."""
+    body = source.lines[source.header + 1 : None if source.lines[-1] else -1]
+    try:
+        values = np.loadtxt(body, delimiter=source.separator.strip(" ") or None, comments=None, ndmin=2)
+    except ValueError:
+        return None
+    return values if values.shape == (len(body), width) and np.isfinite(values).all() else None
+
+
 def _read_cells(source: _Source, names: Sequence[str]) -> tuple[list[int], list[str]]:
     """The line of each row, and all the cells, row after row."""
     width = len(names)
@@ -183,7 +209,7 @@ def _read_cells(source: _Source, names: Sequence[str]) -> tuple[list[int], list[
         nonlocal line
         for text in source.lines[source.header + 1 :]:
             line += 1
-            if "#" not in text or not _COMMENT.match(text):
+            if not _COMMENT.match(text):
                 yield text
 
     rows: list[int] = []

@@ -18,6 +18,7 @@ from apnn.runtime.results.destination import folder_name, write_file
 from apnn.runtime.results.record import printable
 
 FIRST_SPEC = "bgk_wave"
+SCHEMA_FILE = "apnn.schema.json"
 
 
 def tell(message: object) -> None:
@@ -72,6 +73,7 @@ def validate(
     for each in spec:
         try:
             problem = apnn.compile(each, set=set or ())
+            _ = problem.source, problem.compiled.derivation  # these can meet the limit on work too
             valid, diagnostics = True, problem.diagnostics
         except SpecError as error:
             valid, diagnostics = False, error.diagnostics
@@ -114,6 +116,8 @@ def new(
 ) -> None:
     """Start a spec of your own from one in the library.
 
+    Beside it goes apnn.schema.json, by which an editor completes and checks it.
+
     \b
       apnn new transport_periodic
       apnn new my_gas --from bgk_wave --set Kn=1
@@ -129,7 +133,8 @@ def new(
         if path.exists() and path.read_bytes() != content:
             raise InputError(f"the spec comes with the table {path}, and another file has that name. Move that file")
     text = re.sub(r"\n(?!description)(?=\w+:)", "\n\n", dump_document({**model.document, "name": out.stem}))
-    for path, content in {out: text.encode(), **tables}.items():
+    text = f"# yaml-language-server: $schema={SCHEMA_FILE}\n{text}"
+    for path, content in {out: text.encode(), out.with_name(SCHEMA_FILE): _schema_text().encode(), **tables}.items():
         write_file(path, content)
     tell(f"wrote {out}, from {printable(model.name)}. Edit it, then run: apnn solve {out}")
 
@@ -137,7 +142,18 @@ def new(
 def schema() -> None:
     """Print the JSON Schema of specs, for editors.
 
+    An editor with yaml-language-server finds it by this first line of a spec, which `apnn new` writes:
+
+    \b
+      # yaml-language-server: $schema=apnn.schema.json
+
     \b
       apnn schema > apnn.schema.json
     """
-    typer.echo(json.dumps(specs.schema(), indent=2, ensure_ascii=False))
+    typer.echo(_schema_text(), nl=False)
+
+
+def _schema_text() -> str:
+    from apnn.compiler.language.schema import editor_schema
+
+    return json.dumps(editor_schema(), indent=2) + "\n"

@@ -2,8 +2,11 @@
 
 support.py     features that the solvers lack
 values.py      coefficients, data and collision rates, over the whole domain
+ranges.py      tables that stop short, and data that do not decay
+slips.py       what is valid, but probably not meant
 kernels.py     Boltzmann kernels, and the assumptions of the convergence theorem
 walls.py       what walls ask of the velocity domain and the operator
+edges.py       the ends of a velocity range
 closed.py      the conditions that a closed steady problem needs
 weights.py     the norm of the loss
 overrides.py   the `network` and `discretization` sections
@@ -20,11 +23,14 @@ from collections.abc import Iterable
 from apnn.compiler.checks import (
     closed,
     coupling,
+    edges,
     fronts,
     kernels,
     overrides,
+    ranges,
     readings,
     sizes,
+    slips,
     support,
     values,
     walls,
@@ -42,9 +48,10 @@ def check_model(model: Model) -> list[Diagnostic]:
     stated = statements(model)
     found = [*support.of_model(model), *support.of_statements(model, stated), *overrides.of_model(model)]
     found += readings.of_model(model, stated)
-    found += walls.of_model(model)
+    found += [*walls.of_model(model), *slips.of_model(model)]
     if support.can_sample(model):
         found += [*kernels.signs(model), *values.of_statements(model, stated), *weights.sign(model)]
+        found += ranges.of_statements(model, stated)
     return _without_errors(found)
 
 
@@ -54,7 +61,9 @@ def check_system(system: System, settings: Settings) -> list[Diagnostic]:
         [
             *support.of_system(system),
             *values.of_structure(system.structure),
+            *slips.of_structure(system.structure),
             *coupling.of_structure(system.structure),
+            *edges.of_structure(system.structure),
             *closed.of_structure(system.structure),
             *weights.admissibility(system),
             *kernels.theorem_note(system),

@@ -50,6 +50,11 @@ def of_settings(system: System, settings: Settings) -> Iterator[Diagnostic]:
     if settings.network.ansatz == "split" and not system.micro_macro:
         cause = "no collision term has an equilibrium to split off"
         yield Diagnostic(model.place("network", "ansatz"), cause, "write `ansatz: unsplit`, or leave it out")
+    if model.document.get("discretization", {}).get("degree") and not any(
+        axis.modal for axis in discretization.axes.values()
+    ):
+        cause, fix = "`degree` changes nothing, since no axis has a modal basis", "set `discretization.axes.NAME.size`"
+        yield Diagnostic(model.place("discretization", "degree"), cause, fix, "warning")
     structure = system.structure
     if structure.collisions and not system.micro_macro and model.time is not None:
         collisions = relaxation_rate(structure) * (model.time.upper - model.time.lower)
@@ -73,6 +78,8 @@ def _axis_faults(system: System, v: Node, axis: AxisBasis) -> Iterator[tuple[str
     bounded = math.isfinite(upper - lower)
     if axis.joint or (axis.modal and v not in structure.model.velocity.components):
         yield f"a `{axis.basis}` basis does not suit `{v.label}`", "use `half_range` or `uniform`"
+    elif (axis.basis == "fourier") != (v in structure.model.velocity.periodic):
+        yield "a periodic velocity coordinate takes the `fourier` basis, and no other does", "set only `size`"
     elif structure.has_boltzmann and (axis.basis, axis.center, axis.temperature, axis.damping) not in BOLTZMANN_FRAMES:
         yield (
             "the Boltzmann operator needs the Hermite or half-range basis of its own Maxwellian",

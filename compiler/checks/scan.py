@@ -17,6 +17,7 @@ from apnn.compiler.model import Model
 SAMPLES = 1024
 LINE = 33  # odd, so that a line holds its middle
 SWEEPS = 4
+MANY = 100  # variables; a sweep costs their square, so beyond this only the ends and the middle are tried
 NEAR = 6.0  # how far an unbounded coordinate is followed, in its own units
 FAR = 1e4
 MARGIN = 1e-9
@@ -55,6 +56,7 @@ class Scan:
         plain = model.velocity.components
         primed = tuple(node(Coordinate(f"{v.label}'", Axis.PRIMED)) for v in plain)
         self._vectors = () if model.velocity.kind == "box" else (plain, primed)  # whose components vary together
+        self._listed = np.array(sorted(model.velocity.values))  # (discrete velocities, components)
 
     def free(self, expr: Expr) -> list[Node]:
         free = coordinates(expr) - set(self.fixed)
@@ -76,7 +78,11 @@ class Scan:
     def _at(self, free: list[Node], units: Array) -> dict[Node, Array]:
         at = {c: self._stretch(c, unit).reshape(-1, 1, 1) for c, unit in zip(free, units.T, strict=True)}
         for vector in (each for each in self._vectors if each[0] in at):
-            at.update(zip(vector, nearest(self.model.velocity, [at[v] for v in vector]), strict=True))
+            if self._listed.size:  # one unit picks a row, where a search for the nearest would cost rows × points
+                rows = (units[:, free.index(vector[0])] * (len(self._listed) - 1)).round().astype(int)
+                at.update(zip(vector, self._listed[rows].T[..., None, None], strict=True))
+            else:
+                at.update(zip(vector, nearest(self.model.velocity, [at[v] for v in vector]), strict=True))
         return at
 
     def undefined(self, expr: Expr) -> dict[str, float] | None:
@@ -96,11 +102,12 @@ class Scan:
         units = self.units(free)
         sample = heights(units)
         best, value = units[sample.argmin()], float(sample.min())
-        for sweep in range(SWEEPS if free else 0):
-            offsets = np.linspace(-1, 1, LINE) / LINE
-            steps = np.clip(best[:, None] + offsets, 0, 1) if sweep % 2 else np.linspace(0, 1, LINE)[None]
+        sweeps, line = (SWEEPS, LINE) if len(free) <= MANY else (1, 3)
+        for sweep in range(sweeps if free else 0):
+            offsets = np.linspace(-1, 1, line) / line
+            steps = np.clip(best[:, None] + offsets, 0, 1) if sweep % 2 else np.linspace(0, 1, line)[None]
             lines = np.where(np.eye(len(free), dtype=bool)[:, None], steps[:, :, None], best)
-            along = heights(lines.reshape(-1, len(free))).reshape(len(free), LINE)
+            along = heights(lines.reshape(-1, len(free))).reshape(len(free), line)
             moves = lines[np.arange(len(free)), along.argmin(axis=1)]
             candidates = np.vstack([best, moves, moves.diagonal()])
             tried = heights(candidates)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 import sympy
@@ -12,16 +13,19 @@ from apnn.compiler.analysis.probe import relative_size
 from apnn.compiler.analysis.scaling import Balance
 from apnn.compiler.analysis.structure import Structure, moments_vanish
 from apnn.compiler.calculus import derivative_of, put_in
-from apnn.compiler.checks.scan import FAR, Scan, describe
+from apnn.compiler.checks.scan import FAR, Extreme, Scan, describe
 from apnn.compiler.checks.statements import Statement
 from apnn.compiler.errors import Diagnostic
 from apnn.compiler.graph import (
+    CACHE_SIZE,
     COS_THETA,
     RELATIVE_SPEED,
     Boltzmann,
     Derivative,
     Expr,
+    Gaussian,
     Integral,
+    Named,
     Node,
     Primed,
     Trace,
@@ -29,10 +33,10 @@ from apnn.compiler.graph import (
     coordinates,
     descendants,
     find,
-    inline,
     leaves,
     operands,
 )
+from apnn.compiler.language.values import holds
 from apnn.compiler.model import Model
 
 ROUNDING = 1e-9
@@ -41,7 +45,7 @@ NOTICEABLE_JUMP = 1e-4
 LARGEST_JUMP = 1e-2  # of initial data that the network starts from
 _OPAQUE = (Unknown, Integral, Boltzmann, Trace, Derivative, Primed)
 _STAIRS = (sympy.floor, sympy.ceiling, sympy.Mod)
-_JUMPS = (sympy.Piecewise, sympy.sign, *_STAIRS)
+JUMPS = (sympy.Piecewise, sympy.sign, *_STAIRS)
 
 
 def is_explicit(expr: Expr) -> bool:
@@ -70,7 +74,10 @@ def of_statements(model: Model, stated: Sequence[Statement]) -> Iterator[Diagnos
         parts = list(dict.fromkeys(explicit_parts(statement.expr)))
         scan = Scan(model, fixed=fixed, open=True)
         point = next((found for part in parts if (found := _singularity(scan, part)) is not None), None)
-        if point is not None:
+        if point is not None and (coldest := _coldest(scan, statement.expr)):
+            cause = f"a temperature must be positive, and this one is {coldest.value:.3g}{coldest.where}"
+            yield Diagnostic(statement.place, cause, "keep it above zero over the whole domain")
+        elif point is not None:
             subject = "a coefficient of this equation" if statement.role == "equation" else "this"
             fix = "look for a division by zero, or log or sqrt of a negative number; `where` can guard it"
             yield Diagnostic(statement.place, f"{subject} has no finite value{describe(point)}", fix)
@@ -78,21 +85,29 @@ def of_statements(model: Model, stated: Sequence[Statement]) -> Iterator[Diagnos
             yield from _periodicity(model, statement, parts, fixed)
 
 
+def _coldest(scan: Scan, expr: Expr) -> Extreme | None:
+    """Where a Maxwellian in `expr` has no positive temperature."""
+    extremes = (scan.lowest(op.temperature) for op in find(Gaussian, expr).values() if is_explicit(op.temperature))
+    return next((each for each in extremes if each.value <= 0), None)
+
+
 def _singularity(scan: Scan, part: Expr) -> dict[str, float] | None:
     point = scan.undefined(part)
-    for base in _denominators(inline(part)) if point is None else ():
+    for base in _denominators(part) if point is None else ():
         extreme = scan.lowest(base)
         if extreme.value < 0 < extreme.largest:
             return dict(scan.lowest(base**2).point)
     return point
 
 
-def _denominators(expr: Expr) -> Iterator[Expr]:
+@lru_cache(maxsize=CACHE_SIZE)
+def _denominators(expr: Expr) -> tuple[Expr, ...]:
     """The continuous functions that `expr` divides by wherever it is evaluated."""
-    if expr.is_Pow and expr.exp.is_negative and not expr.base.is_positive and not expr.base.has(*_JUMPS):
-        yield expr.base
-    for part in () if isinstance(expr, sympy.Piecewise) else expr.args:
-        yield from _denominators(part)
+    if isinstance(expr, Node):
+        return _denominators(expr.op.operand) if isinstance(expr.op, Named) else ()
+    divides = expr.is_Pow and expr.exp.is_negative and not expr.base.is_positive and not holds(expr.base, *JUMPS)
+    inner = () if isinstance(expr, sympy.Piecewise) else (base for part in expr.args for base in _denominators(part))
+    return tuple(dict.fromkeys([*([expr.base] if divides else []), *inner]))
 
 
 def _periodicity(
@@ -120,9 +135,9 @@ def _jump(scan: Scan, part: Expr, along: Node) -> float:
     return relative_size(upper - lower, scan.values(part, free, units))
 
 
-def jumps(scan: Scan, part: Expr, along: Node) -> bool:
-    """Whether `floor` or `mod` makes `part` jump along a coordinate: its steps do not shrink on a finer line."""
-    if along not in coordinates(part) or not inline(part).has(*_STAIRS):
+def jumps(scan: Scan, part: Expr, along: Node, kinds: tuple[type, ...] = _STAIRS) -> bool:
+    """Whether one of these `kinds` makes `part` jump along a coordinate: its steps do not shrink on a finer line."""
+    if along not in coordinates(part) or not holds(part, *kinds):
         return False
     free = scan.free(part)
     starts = scan.units(free)[:LINES, None]

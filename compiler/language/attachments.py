@@ -5,35 +5,38 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from apnn.compiler.errors import SpecError
-from apnn.compiler.language.report import Fault, Report, suggest
+from apnn.compiler.language import limits
+from apnn.compiler.language.report import Fault, suggest
 from apnn.compiler.language.tree import Item
 
-Columns = dict[str, tuple[float, ...]]
+if TYPE_CHECKING:
+    from apnn.compiler.tables import Table
 
 
 class Attachments:
-    def __init__(self, report: Report) -> None:
+    def __init__(self) -> None:
         self.files: dict[str, Path] = {}
-        self._report = report
-        self._tables: dict[Path, tuple[str, Columns]] = {}
+        self._tables: dict[Path, tuple[str, Table]] = {}
         self._mentions: dict[Item, dict[tuple[int, int], str]] = {}
 
-    def read(self, item: Item, start: int, end: int) -> tuple[str, Columns]:
-        """The plain name and the columns of the table whose path is `item.text[start:end]`."""
+    def read(self, item: Item, start: int, end: int) -> tuple[str, Table]:
+        """The plain name and the content of the table whose path is `item.text[start:end]`."""
         reference = item.text[start:end]
-        path = item.span.source.folder / reference
-        if not os.path.isfile(path):  # noqa: PTH113 - unlike Path's, this never raises
+        path = item.span.source.folder / os.path.expanduser(reference)  # noqa: PTH111 - unlike Path's, this never raises
+        if not os.path.isfile(path):  # noqa: PTH113 - likewise
             nearby = [file.name for file in item.span.source.folder.glob("*.csv")]
             fix = suggest(reference, nearby, "a relative path starts from the folder of the file that states it")
             raise Fault(f"there is no file `{path}`", fix)
         if path.resolve() not in self._tables:
-            columns = self._columns(path)
-            self._tables[path.resolve()] = self._register(path), columns
-        name, columns = self._tables[path.resolve()]
+            from apnn.compiler.tables import read_table  # NumPy is slow to import, and most specs name no table
+
+            table = read_table(path, limits.ATTACHED_BYTES)
+            self._tables[path.resolve()] = self._register(path), table
+        name, table = self._tables[path.resolve()]
         self._mentions.setdefault(item, {})[start, end] = name
-        return name, columns
+        return name, table
 
     def rewritten(self) -> dict[Item, str]:
         """The text of each item that names tables, with their plain names in place of the paths."""
@@ -43,14 +46,6 @@ class Attachments:
             for (start, end), name in sorted(mentions.items(), reverse=True):
                 texts[item] = texts[item][:start] + name + texts[item][end:]
         return texts
-
-    def _columns(self, path: Path) -> Columns:
-        from apnn.compiler.tables import read_table  # NumPy is slow to import, and most specs name no table
-
-        try:
-            return {name: tuple(column.tolist()) for name, column in read_table(path).columns.items()}
-        except SpecError as error:
-            raise self._report.include(error) from None
 
     def _register(self, path: Path) -> str:
         name = re.sub(r"[^\w.=-]", "_", path.name)

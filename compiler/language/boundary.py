@@ -13,6 +13,7 @@ import sympy
 
 from apnn.compiler.graph import Expr, Node
 from apnn.compiler.language import demands
+from apnn.compiler.language.angles import periodic_names
 from apnn.compiler.language.differential import derivative_orders
 from apnn.compiler.language.evaluate import Evaluator
 from apnn.compiler.language.integrals import velocity_vector
@@ -42,9 +43,11 @@ def read_boundary(
 ) -> tuple[BoundaryCondition, ...]:
     """Without `equation_sides` it cannot be told which conditions are missing."""
     section, labels = root.section("boundary"), [each.label for each in scope.frame.space]
-    strays = [name for name in section if name not in labels]
+    strays = [name for name in section if name not in (*labels, *periodic_names(scope, root))]
     for name in strays if scope.complete else ():
         fix = suggest(name, labels) if labels else "remove `boundary`, or add `space` under `domain`"
+        if name in (each.label for each in scope.frame.time + scope.frame.kinetic):
+            fix = "remove it; only space takes boundary conditions, but a velocity that is an angle may be `periodic`"
         scope.report.add(section[name].key_place, f"`{name}` is not a space coordinate, so it has no boundary", fix)
 
     def along(coordinate: Node) -> list[BoundaryCondition]:

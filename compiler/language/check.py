@@ -7,7 +7,8 @@ from functools import partial
 import sympy
 
 from apnn.compiler.graph import COS_THETA, RELATIVE_SPEED
-from apnn.compiler.language import algebra, declarations, differential, domain, integrals, outputs, pointwise
+from apnn.compiler.language import algebra, declarations, differential, domain, integrals, outputs, pointwise, tabulated
+from apnn.compiler.language.angles import with_angles
 from apnn.compiler.language.boundary import read_boundary
 from apnn.compiler.language.equations import (
     check_system,
@@ -26,7 +27,8 @@ from apnn.compiler.language.uncertainty import declare_variables, read_uncertain
 from apnn.compiler.language.values import labelled
 from apnn.compiler.model import Model
 
-BUILTINS = {each.name: each for module in (pointwise, algebra, differential, integrals) for each in module.BUILTINS}
+_MODULES = pointwise, tabulated, algebra, differential, integrals
+BUILTINS = {each.name: each for module in _MODULES for each in module.BUILTINS}
 CONSTANTS = {"pi": sympy.pi, "π": sympy.pi, "inf": sympy.oo, "relative_speed": RELATIVE_SPEED, "cos_theta": COS_THETA}
 
 
@@ -44,7 +46,7 @@ def build_model(root: Item, report: Report) -> Model:
 
     frame = scope.frame
     intervals = attempt(every, partial(domain.read_intervals, scope), (frame.time, frame.space, frame.internal))
-    velocity = attempt(domain.read_velocity, scope, root.entries["domain"])
+    velocity = attempt(lambda: with_angles(scope, root, domain.read_velocity(scope, root.entries["domain"])))
     uncertainty = attempt(read_uncertainty, scope, root)
     unknowns = attempt(every, partial(declarations.read_unknown, scope), scope.named("unknown"))
     equations = attempt(read_equations, scope, root)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import sympy
 
 from apnn.compiler import graph
 from apnn.compiler.graph import Derivative, Expr, Node, Unknown, node
-from apnn.compiler.language import shapes
+from apnn.compiler.language import limits, shapes
 from apnn.compiler.language.calls import Builtin, Call
 from apnn.compiler.language.report import Fault
 from apnn.compiler.language.scope import Frame
-from apnn.compiler.language.values import Value, as_tuple, describe, entrywise
+from apnn.compiler.language.values import Value, as_tuple, describe, entrywise, scalars
 
 
 def derivative_by_name(call: Call) -> Value:
@@ -35,9 +37,20 @@ def derivative_orders(along: Node, *exprs: Expr) -> dict[Node, int]:
     return highest(*exprs)
 
 
+@lru_cache(maxsize=graph.CACHE_SIZE)
+def _order(expr: Expr) -> int:
+    """The most derivatives that stand inside one another."""
+    if not isinstance(expr, Node):
+        return max(map(_order, graph.leaves(expr)), default=0)
+    return max(map(_order, graph.operands(expr.op)), default=0) + isinstance(expr.op, Derivative)
+
+
 def _differentiate(frame: Frame, value: Value, along: Node) -> Value:
     if frame.kind == "discrete" and along in frame.velocity:
         raise Fault("discrete velocities have no derivative", "give the velocity a range, or `real`")
+    if max(map(_order, scalars(value))) >= limits.DERIVATIVE_ORDER:
+        cause = f"with definitions written out, this is a derivative of order above {limits.DERIVATIVE_ORDER}"
+        raise Fault(cause, "work it out by hand, or make an inner derivative an unknown with its own equation")
     return entrywise(
         lambda entry: node(Derivative(entry, along)) if along in graph.coordinates(entry) else sympy.S.Zero, value
     )

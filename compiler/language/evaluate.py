@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 import sympy
 
 from apnn.compiler import graph
+from apnn.compiler.errors import SpecError
 from apnn.compiler.graph import Axis, Expr, Primed, node
 from apnn.compiler.language import limits, shapes
 from apnn.compiler.language.calls import Call
@@ -69,6 +70,8 @@ class Evaluator:
         except Fault as fault:
             place = self.item.within(tree.start, tree.end) if tree else self.item.place
             raise self.scope.report.add(place, fault.cause, fault.fix) from None
+        except SpecError as error:  # in a table, which has places of its own
+            raise self.scope.report.include(error) from None
 
     def value(self, tree: Syntax) -> Value:
         self.scope.depth += 1

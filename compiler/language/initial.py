@@ -22,7 +22,10 @@ def read_initial(scope: Scope, root: Item) -> dict[Node, Expr]:
         if name not in scope.named("unknown"):
             if not scope.complete:
                 raise Reported
-            fix = suggest(name, scope.named("unknown"))
+            first = next(iter(scope.named("unknown")), "f")
+            fix = suggest(
+                name, scope.named("unknown"), f"state the unknown alone, as in `{first}: maxwellian(1, 0, 1)`"
+            )
             raise scope.report.add(item.key_place, f"`{name}` is not an unknown, so it takes no initial value", fix)
         unknown = read_unknown(scope, name)
         expr = demands.function(scope, item, f"the initial value of `{name}`", unknown.kinetic)

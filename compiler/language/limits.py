@@ -5,6 +5,8 @@ YAML_DEPTH = 20
 YAML_VALUES = 5_000  # with aliases written out
 ALIASES = 100
 EXTENDS_DEPTH = 10
+ATTACHED_BYTES = 4_000_000  # of a table that a spec names
+TABLE_ROWS = 10_000  # for `table`, whose numbers are written into the module
 
 EXPRESSION_LENGTH = 10_000
 EXPRESSION_DEPTH = 40
@@ -13,10 +15,14 @@ EXPANDED_SIZE = 500_000
 OPERATIONS = 30_000  # over the whole spec; a function costs FUNCTION_COST
 FUNCTION_COST = 20
 
+DERIVATIVE_ORDER = 8
 EXPONENT = 1_000
 NUMBER_BITS = 4_096
 SUM_TERMS = 1_000
 VECTOR_LENGTH = 1_000
+RANDOM_VARIABLES = 1_000
 INDICES = 4  # of a tensor
 MATRIX_ORDER = 4  # for `det` and `inverse`
 ERRORS = 50
+
+WORK = 10_000_000  # function calls in one stage of the compiler

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import numbers
 import os
 import re
@@ -19,6 +20,7 @@ from apnn.compiler.language.report import Report
 from apnn.compiler.language.tree import Item, Source, Span
 
 _QUOTE_THIS = 'quote this if it is one expression, as in u: "[1, 0, 0]*a"; otherwise check the indentation and brackets'
+_ASSIGNMENT = re.compile(r"^ *(\w+) *(=)", re.MULTILINE)
 _TOO_DEEP = f"the spec is nested more than {limits.YAML_DEPTH} levels deep", "move inner parts into `definitions`"
 _TOO_MANY = f"the spec holds more than {limits.YAML_VALUES} values", 'keep data in a file, and use table("file.csv", x)'
 _TOO_LONG = f"the spec is larger than {limits.FILE_BYTES // 1000} kB", _TOO_MANY[1]
@@ -31,12 +33,12 @@ def load_file(path: Path, report: Report) -> Item:
             data = file.read(limits.FILE_BYTES + 1)
         if len(data) > limits.FILE_BYTES:
             raise refusal(place, *_TOO_LONG)
-        text = data.decode("utf-8-sig")
+        text = data.decode(json.detect_encoding(data))
     except OSError as error:
         raise refusal(place, f"the file cannot be read: {error.strerror}", "check its permissions") from None
     except UnicodeDecodeError as error:
         place = Place(str(path), line=data.count(b"\n", 0, error.start) + 1)
-        raise refusal(place, "the file is not UTF-8 text", "save it with the encoding UTF-8") from None
+        raise refusal(place, "the file is not UTF-8 or UTF-16 text", "save it with the encoding UTF-8") from None
     return load_text(Source(str(path), re.sub(r"\r\n?", "\n", text), path.parent), report)
 
 
@@ -94,16 +96,30 @@ def _syntax_error(source: Source, error: yaml.MarkedYAMLError) -> SpecError:
         return refusal(source.place(offset, offset), "YAML does not take a no-break space for a space", "retype it")
     elif "quoted scalar" in context and "escape" not in problem:
         mark, problem, fix = error.context_mark, "this quote is never closed", "close it"
+    elif assignment := _assignment_near(source, error):
+        place = source.place(*assignment.span(2))
+        return refusal(place, "YAML takes a colon here, not `=`", f"write `{assignment[1]}: …`")
     elif "escape" in problem:
         fix = "write paths with `/`, or use single quotes"
     elif "simple key" in context:
         mark, fix = error.context_mark, "write `key: value`, with a space after the colon, or indent a continued line"
     elif "mapping values" in problem:
         fix = "check the indentation, and the colon and space on the line above; quote text that holds `: `"
+    elif "block" in context and ("'?'" in problem or "'-'" in problem):
+        problem, fix = "lines with and without `- ` stand side by side", "only the entries of a list start with `- `"
+    elif "flow sequence" in context and "'}'" in problem:
+        mark, problem, fix = error.context_mark, "this bracket is not closed", "close it with `]`"
     elif "flow" in context and mark and error.context_mark and mark.line != error.context_mark.line:
         mark, problem, fix = error.context_mark, "this bracket is not closed", "close it, or add the missing comma"
     offset = mark.index if mark else 0
     return refusal(source.place(offset, offset), f"this is not valid YAML: {problem}", fix)
+
+
+def _assignment_near(source: Source, error: yaml.MarkedYAMLError) -> re.Match[str] | None:
+    """A line `name = value`. YAML notices it only on the next line."""
+    line = error.problem_mark.line if error.problem_mark else 0
+    found = _ASSIGNMENT.finditer(source.text)
+    return next((each for each in found if line - source.text.count("\n", 0, each.start()) in (0, 1)), None)
 
 
 class _Builder:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,15 @@ from typing import Any
 from apnn import specs
 from apnn.compiler.errors import Place, refusal
 from apnn.compiler.language import limits
+from apnn.compiler.language.keys import homes
 from apnn.compiler.language.load import load_file, load_mapping, load_text
 from apnn.compiler.language.report import Report, suggest
 from apnn.compiler.language.tree import Item, Source, Span
 
 SIDES = ("lower", "upper")
 _EXCLUSIVE_KEYS = {"range", "guess", "inflow", "diffuse", "maxwell", "dirichlet", "neumann", "robin"}
+_TWO_SETTINGS = re.compile(r"[-+.\de]+[,;\s]+[\w.]+=")
+_MODAL = ("hermite", "legendre")
 _TERMS_OF_ONE_TYPE = ("macro", "micro", "residual")
 
 
@@ -75,7 +79,9 @@ def _merge(base: Item | None, change: Item, path: tuple[str, ...], exact_depth: 
         return change
     entries = _inherited(base, change.content, path, len(path) < exact_depth) if base else {}
     for key, item in change.content.items():
-        if item.content is None:
+        if item.content is None and item.blank and key not in entries and path in (("parameters",), ("definitions",)):
+            entries[key] = item  # not a removal, but a value left out, for the schema to refuse
+        elif item.content is None:
             entries.pop(key, None)
         else:
             entries[key] = _merge(entries.get(key), item, (*path, key), exact_depth)
@@ -86,8 +92,11 @@ def _inherited(base: Item, changes: dict[str, Item], path: tuple[str, ...], one_
     """The entries of `base` that survive under `changes`."""
     entries = dict(base.content) if isinstance(base.content, dict) else {}
     match path:
-        case () if "unknowns" not in entries and _adds_only_fields(changes.get("unknowns")):
-            entries["unknowns"] = base.holding({"f": base.holding("kinetic")})
+        case ():
+            if "unknowns" not in entries and _adds_only_fields(changes.get("unknowns")):
+                entries["unknowns"] = base.holding({"f": base.holding("kinetic")})
+            if "uncertainty" in changes and "random_modes" in base.section("discretization"):
+                entries["discretization"] = _without(entries["discretization"], "random_modes", "random_nodes")
         case ("boundary", _) if changes.keys() <= set(SIDES):
             return entries if entries.keys() & set(SIDES) else dict.fromkeys(SIDES, base)
         case ("parameters", _) | ("uncertainty", "variables", _) | ("boundary", _) | ("boundary", _, _):
@@ -100,6 +109,8 @@ def _inherited(base: Item, changes: dict[str, Item], path: tuple[str, ...], one_
             return {key: item for key, item in entries.items() if key in changes or _head(key) not in restated}
         case ("loss",) if "type" in changes:
             return _for_loss_type(entries, changes["type"].content)
+        case ("discretization",):
+            return _for_resolution(entries, changes)
     return entries
 
 
@@ -126,6 +137,27 @@ def _for_loss_type(entries: dict[str, Item], new_type: object) -> dict[str, Item
     return entries
 
 
+def _for_resolution(entries: dict[str, Item], changes: dict[str, Item]) -> dict[str, Item]:
+    """A run's spec states both `degree` and the modal sizes, and each would cap a change of the other."""
+    if "degree" not in entries or "axes" not in entries:
+        return entries
+    axes, source = entries["axes"], entries["degree"].span.source
+    tied = [
+        name
+        for name, axis in axes.entries.items()
+        if axis.option("basis") in _MODAL and "size" in axis.entries and axis.entries["size"].span.source == source
+    ]
+    if "degree" in changes:
+        entries["axes"] = axes.holding(axes.entries | {name: _without(axes.entries[name], "size") for name in tied})
+    elif "axes" in changes and any("size" in changes["axes"].section(name) for name in tied):
+        del entries["degree"]
+    return entries
+
+
+def _without(item: Item, *keys: str) -> Item:
+    return item.holding({key: entry for key, entry in item.entries.items() if key not in keys})
+
+
 def _apply_setting(root: Item, setting: str, report: Report) -> Item:
     source = Source("--set", setting, Path())
     key, _, value = setting.partition("=")
@@ -134,19 +166,32 @@ def _apply_setting(root: Item, setting: str, report: Report) -> Item:
     if not value.strip() or not all(path) or len(path) > limits.YAML_DEPTH:
         report.add(source.place(0, len(setting)), "a setting is KEY=VALUE", "write, say, Kn=0.1 or loss.type=l2")
         return root
-    homes = {section: section for section in specs.schema()["properties"] if section != "extends"}
-    for section in ("definitions", "parameters"):
-        declared = root.entries[section].content if section in root.entries else None
-        names = map(_head, declared) if isinstance(declared, dict) else ()
-        homes |= {name: section for name in names if len(path) == 1 or name not in homes}
-    home = homes.get(_head(path[0]))
-    if home is None:
-        fix = suggest(path[0], homes, f"to add a parameter, write parameters.{setting}")
-        report.add(key_span.place, f"`{path[0]}` is not a parameter, a definition or a section of this spec", fix)
+    if path[-1].isdecimal() or "[" in key:
+        report.add(key_span.place, "a list is set whole", 'write, say, "domain.space.x=[0, 2]"')
         return root
-    if home != path[0]:
-        path = (home, *path)
+    if _TWO_SETTINGS.match(value):
+        report.add(source.place(len(key) + 1, len(setting)), "this holds a second setting", "give each its own --set")
+        return root
+    sections = {section: section for section in specs.schema()["properties"] if section != "extends"}
+    for section in ("definitions", "parameters"):
+        names = map(_head, root.section(section))
+        sections |= {name: section for name in names if len(path) == 1 or name not in sections}
+    section = sections.get(_head(path[0]), "")
+    if not section:
+        cause = f"`{path[0]}` is not a parameter, a definition or a section of this spec"
+        report.add(key_span.place, cause, _whole_key(root, path[0], setting, sections))
+        return root
+    if section != path[0]:
+        path = (section, *path)
     change = replace(load_text(source, report, len(key) + 1), key=key_span)
     for part in reversed(path):
         change = Item({part: change}, key_span, key_span)
     return _merge(root, change, (), exact_depth=len(path))
+
+
+def _whole_key(root: Item, key: str, setting: str, known: Iterable[str]) -> str:
+    """The fix for a setting whose key lacks its section, or is misspelt."""
+    stated = [".".join(map(str, path[:-1])) for path, _ in root.walk() if path[-1:] == (key,)]
+    if found := dict.fromkeys([*stated, *homes(key)]):
+        return "write " + " or ".join(f"{section}.{setting}" for section in found)
+    return suggest(key, known, f"to add a parameter, write parameters.{setting}")

@@ -23,7 +23,10 @@ _OTHER_SPELLINGS = {
     "diff": "dx(f), dt(f) and so on",
     "int": "integral(…)",
     "mean": "average(…)",
+    "delta": "a narrow Gaussian; a distribution cannot be represented",
+    "dirac": "a narrow Gaussian; a distribution cannot be represented",
 }
+_OTHER_VALUES = {"e": "exp(x) for e^x", "oo": "inf", "infinity": "inf", "infty": "inf"}
 
 
 def name_faults(scope: Scope, tree: Syntax, local: Collection[str]) -> Iterator[tuple[Syntax, Fault]]:
@@ -72,8 +75,17 @@ def _value_fault(scope: Scope, name: str, local: Collection[str]) -> Fault | Non
         return Fault(f"`{name}` is a function", f"write {usage}")
     known = [*local, *scope.declarations, *scope.implicit]
     fix = suggest(name, known, "declare it under `parameters` or `definitions`")
-    if name == "e":
-        fix = "write exp(x) for e^x"
+    stem, _, suffix = name.rpartition("_")
+    if name.lower() in _OTHER_VALUES:
+        fix = f"write {_OTHER_VALUES[name.lower()]}"
+    elif name.lower() in scope.builtins and len(name) > 1:
+        fix = f"for the function, write {scope.builtins[name.lower()].usage}; otherwise, {fix}"
+    elif stem in known and suffix.isdecimal():
+        fix = f"write {stem}[{suffix}] for an entry; otherwise, {fix}"
+    elif stem in known and is_derivative(scope, f"d{suffix}"):
+        fix = f"write d{suffix}({stem}) for a derivative; otherwise, {fix}"
+    elif name.startswith("d") and name[1:] in known:
+        fix = f"write a derivative as dx(f), and an integral as integral(f), with no `{name}`"
     elif name == "t" and not scope.frame.time:
         fix = "the problem is steady; add `time: {t: [0, 1]}` under `domain`"
     for cut in range(1, min(len(name), 30)):
@@ -114,6 +126,10 @@ def _unknown_function(scope: Scope, name: str, local: Collection[str]) -> Fault:
         fix = f"write {_OTHER_SPELLINGS[name.lower()]}"
     elif name == "dt" and not scope.frame.time:
         fix = "the problem is steady; add `time: {t: [0, 1]}` under `domain`"
+    elif factor := next(
+        (each for each in scope.declarations if name.removeprefix(each) in {*functions, *derivatives}), ""
+    ):
+        fix = f"a `*` may be missing: write `{factor}*{name.removeprefix(factor)}`"
     elif name.startswith("d") and len(name) <= 4 and not any(sorted(name) == sorted(each) for each in functions):
         fix = f"the derivatives here are {listed([*derivatives, 'grad', 'div', 'grad_v', 'div_v'])}"
     else:

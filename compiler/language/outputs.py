@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterable, Mapping
-from functools import partial
+from typing import TYPE_CHECKING
 
 from apnn.compiler import graph
 from apnn.compiler.errors import Place
@@ -20,6 +20,9 @@ from apnn.compiler.language.scope import Scope
 from apnn.compiler.language.tree import Item
 from apnn.compiler.language.values import Value, describe, is_scalar, labelled, scalars, shape
 from apnn.compiler.model import Observations, Parameter
+
+if TYPE_CHECKING:
+    from apnn.compiler.tables import Table
 
 
 def _reportable(scope: Scope) -> dict[str, Value | None]:
@@ -38,6 +41,8 @@ def _look_up(scope: Scope, reportable: Mapping[str, Value | None], name: str, pl
             reportable if is_name(name) else (),
             "give the expression a name under `definitions`, and use that name",
         )
+        if len(names := name.replace(",", " ").split()) > 1 and set(names) <= reportable.keys():
+            fix = f"write a list: [{', '.join(names)}]"
         raise scope.report.add(place, f"`{name}` is not an unknown, or a definition without arguments", fix)
     value = reportable.get(name)
     if value is None:
@@ -112,39 +117,48 @@ def read_observations(scope: Scope, root: Item, parameters: Mapping[str, Paramet
     entries = root.entries["observations"].entries
     noise = attempt(demands.positive, scope, entries["noise"], "the noise") if "noise" in entries else None
     item = entries["file"]
+    inputs = [*scope.frame.coordinates, *(each.symbol for each in parameters.values() if each.kind == "range")]
+    inputs += [each for name in scope.named("random variable") for each in scalars(scope.value(name))]
+    coordinates, reportable = {each.label: each for each in inputs}, _reportable(scope)
     with demands.blaming(scope, item):
-        file, columns = scope.attachments.read(item, 0, len(item.text))
-        inputs = [*scope.frame.coordinates, *(each.symbol for each in parameters.values() if each.kind == "range")]
-        inputs += [each for name in scope.named("random variable") for each in scalars(scope.value(name))]
-        coordinates = {each.label: each for each in inputs}
-        readings = [name for name in columns if name not in coordinates]
-        if not readings or not columns[readings[0]]:
+        file, whole = scope.attachments.read(item, 0, len(item.text))
+        table = whole.select(optional=[*coordinates, *reportable])
+        # Passing over a misspelt output would fit the parameters to fewer readings than were meant.
+        known = {name.casefold() for name in table.columns}
+        for name in (name for name in whole.columns if name.casefold() not in known):
+            cause = f"the column `{name}` is neither a coordinate nor an output"
+            fix = suggest(name, [*coordinates, *reportable], "remove it, or define an output of that name")
+            raise scope.report.add(whole.place(column=name), cause, fix) if scope.complete else Reported
+        if table.columns.keys() <= coordinates.keys():
             raise Fault(f"`{file}` holds no readings", "add a column named after an output, and rows of values")
-    check = partial(_check_column, scope, item, file, coordinates, columns)
-    every(check, columns)
+
+    def check(name: str) -> None:
+        if name in coordinates:
+            _check_inside(scope, table, coordinates[name], parameters)
+        else:
+            _check_readings(scope, table, name, _look_up(scope, reportable, name, table.place(column=name)))
+
+    every(check, table.columns)
+    columns = {name: tuple(values.tolist()) for name, values in table.columns.items()}
     return Observations(columns, None if noise is None else float(noise))
 
 
-def _check_column(
-    scope: Scope, item: Item, file: str, inputs: Mapping[str, Node], columns: Mapping[str, tuple[float, ...]], name: str
-) -> None:
-    with demands.blaming(scope, item):
-        if name in inputs:
-            bounds = scope.frame.bounds.get(inputs[name])
-            lower, upper = map(float, bounds()) if bounds else (-math.inf, math.inf)
-            slack = 1e-3 * (upper - lower) if math.isfinite(upper - lower) else 0  # tables round bounds such as 2π
-            for row, number in enumerate(columns[name], 1):
-                if not lower - slack <= number <= upper + slack:
-                    cause = f"reading {row} of `{file}` is outside the domain: {name} = {number:g}"
-                    raise Fault(cause, f"`{name}` runs from {lower:g} to {upper:g}; remove the row, or widen the range")
-            return
-        reportable = _reportable(scope)
-        if name not in reportable and scope.complete:
-            cause = f"the column `{name}` of `{file}` is neither a coordinate nor an output"
-            raise Fault(cause, suggest(name, [*inputs, *reportable]))
-        value = _look_up(scope, reportable, name, item.place)
-        if isinstance(value, tuple):
-            raise Fault(f"the column `{name}` of `{file}` is {describe(value)}", f"name one entry, such as `{name}_0`")
-        needed = [each.label for each in scope.frame.coordinates if each in graph.coordinates(value)]
-        if absent := [label for label in needed if label not in columns]:
-            raise Fault(f"`{file}` does not say where `{name}` was read", f"add columns for {listed(absent)}")
+def _check_inside(scope: Scope, table: Table, coordinate: Node, parameters: Mapping[str, Parameter]) -> None:
+    name, bounds = coordinate.label, scope.frame.bounds.get(coordinate)
+    ranging = parameters[name].range if name in parameters else None
+    lower, upper = map(float, bounds()) if bounds else ranging or (-math.inf, math.inf)
+    slack = 1e-3 * (upper - lower) if math.isfinite(upper - lower) else 0  # tables round bounds such as 2π
+    values = table.columns[name]
+    for row in ((values < lower - slack) | (values > upper + slack)).nonzero()[0].tolist():
+        cause = f"{name} = {values[row]:g} is outside the domain, where {name} runs from {lower:g} to {upper:g}"
+        raise scope.report.add(table.place(row, name), cause, "remove the row, or widen the range")
+
+
+def _check_readings(scope: Scope, table: Table, name: str, value: Value) -> None:
+    place = table.place(column=name)
+    if isinstance(value, tuple):
+        raise scope.report.add(place, f"`{name}` is {describe(value)}", f"name one entry, such as `{name}_0`")
+    needed = [each.label for each in scope.frame.coordinates if each in graph.coordinates(value)]
+    if absent := [label for label in needed if label not in table.columns]:
+        cause = f"the table does not say where `{name}` was read"
+        raise scope.report.add(place, cause, f"add columns for {listed(absent)}")

@@ -19,7 +19,8 @@ _CLOSING = {"(": ")", "[": "]"}
 _CHARACTER_FIXES = {
     "|": "write abs(x) or norm(v); between conditions, write `or`",
     "&": "between conditions, write `and`",
-    "%": "write mod(a, b)",
+    "%": "write mod(a, b), and a percentage as a fraction",
+    ".": "write dot(a, b) for a product, u[0] for an entry, and sin(x) without a prefix such as `np.`",
     "!": "write gamma_function(n + 1) for a factorial, or `not` before a condition",
     "·×⋅∗@": "write `*`, dot(a, b) or cross(a, b)",
     "¹²³⁰⁴⁵⁶⁷⁸⁹": "write a power with `^`, as in v^2",
@@ -35,6 +36,14 @@ _CHARACTER_FIXES = {
     '"“”': 'put a file name between straight quotes, as in table("file.csv", x)',
     ";": "separate arguments with commas, and give several equations as a list",
 }
+# What only looks like a missing `*`. A null character stands where the parser stopped.
+_NOTATIONS = (
+    (re.compile(r"\0(if|else)\b"), "there is no `if` or `else`", "write where(condition, a, b)"),
+    (re.compile(r"\0d[tvxyz]\w?\s*\)"), "an integral takes no differential", "write integral(f), or integral(f, x)"),
+    (re.compile(r"\d\0[dD][-+]?\d"), "a number's exponent is written with `e`", "write, say, 1e-3"),
+    (re.compile(r"\bd[tvxyz]\w?\s+\0"), "a derivative takes brackets", "write, say, dt(f)"),
+    (re.compile(r"(sin|cos|tan)h?\^\d\0\("), "a function's power follows its argument", "write, say, sin(x)^2"),
+)
 
 
 @dataclass(frozen=True)
@@ -133,6 +142,9 @@ def _explain(text: str, token: Token) -> SyntaxFault:
         return SyntaxFault(*_span(last), f"a value is missing after `{last}`", f"add the value, or remove `{last}`")
     if token.type == "NUMBER" and last.type == "NUMBER":
         return SyntaxFault(start, end, "two numbers stand side by side", "write one number, or put `*` between them")
+    for pattern, cause, fix in _NOTATIONS:
+        if token.type in _OPERAND_STARTS and pattern.search(f"{text[max(start - 20, 0) : start]}\0{text[start:]}"):
+            return SyntaxFault(start, end, cause, fix)
     if token.type in _OPERAND_STARTS:
         fix = f"write `{last}*{token}`; a function takes brackets, as in sin(x)"
         return SyntaxFault(start, end, f"a `*` is missing between `{last}` and `{token}`", fix)

@@ -1,4 +1,4 @@
-"""Functions of scalars, and `where`, `sum` and `table`."""
+"""Functions of scalars, and `where` and `sum`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import sympy
 
-from apnn.compiler.graph import Expr, Table, node
+from apnn.compiler.graph import Expr
 from apnn.compiler.language import limits, shapes
 from apnn.compiler.language.calls import Builtin, Call
 from apnn.compiler.language.report import Fault
@@ -92,22 +92,6 @@ def _sum(call: Call) -> Value:
     return shapes.add(call.scope.frame, terms)
 
 
-def _table(call: Call) -> Value:
-    file = call.arguments[0]
-    with call.blaming(0):
-        if file.kind != "string":
-            raise Fault("the first argument of `table` is a file name in quotes", 'write table("file.csv", x)')
-        name, columns = call.scope.attachments.read(call.evaluator.item, file.start + 1, file.end - 1)
-        rows = sorted(zip(*list(columns.values())[:2], strict=True))
-        if len(columns) < 2 or len(rows) < 2:
-            raise Fault(f"`{name}` is too small to interpolate", "give it two columns and at least two rows")
-        abscissae, ordinates = zip(*rows, strict=True)
-        if len(set(abscissae)) < len(abscissae):
-            raise Fault(f"the first column of `{name}` repeats a value", "keep one row for each value")
-    call.scope.spend(len(rows) // 100)
-    return node(Table(call.scalar(1), name, abscissae, ordinates))
-
-
 BUILTINS = (
     *(_direct(usage, function) for usage, function in _DIRECT.items()),
     Builtin("sqrt(x)", _sqrt),
@@ -117,5 +101,4 @@ BUILTINS = (
     Builtin("max(a, b, …)", _extreme(sympy.Max)),
     Builtin("where(condition, a, b)", _where),
     Builtin("sum(expr, i, first, last)", _sum),
-    Builtin('table("file.csv", x)', _table),
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import ParamSpec, TypeVar
@@ -37,12 +38,15 @@ class Report:
     def add(self, place: Place, cause: str, fix: str) -> Reported:
         """Record a fault. Raise the result to give up the work in hand."""
         self._diagnostics[Diagnostic(place, cause, fix)] = None
-        if len(self._diagnostics) >= limits.ERRORS:
-            raise self.error()
-        return Reported()
+        return self._going_on()
 
     def include(self, error: SpecError) -> Reported:
         self._diagnostics.update(dict.fromkeys(error.diagnostics))
+        return self._going_on()
+
+    def _going_on(self) -> Reported:
+        if len(self._diagnostics) >= limits.ERRORS:
+            raise self.error()
         return Reported()
 
     def error(self) -> SpecError:
@@ -84,6 +88,10 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
 def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
     """A fix for the unknown `word`: the nearest choice, or else `otherwise`, or else all the choices."""
     choices = list(choices)
+    for twin in (
+        each for each in choices if unicodedata.normalize("NFKC", each) == unicodedata.normalize("NFKC", word)
+    ):
+        return f"`{twin}` looks alike, but is typed with other characters; copy it from where it is declared"
     match = nearest(word, choices)
     return f"did you mean `{match}`?" if match else otherwise or f"use one of {listed(choices)}"
 

@@ -13,11 +13,13 @@ from typing import Any
 from jsonschema import Draft202012Validator, ValidationError, validators
 
 from apnn import specs
-from apnn.compiler.language.report import Report, counted, listed, nearest, suggest
+from apnn.compiler.language.keys import homes, meant
+from apnn.compiler.language.report import Report, counted, listed
 from apnn.compiler.language.tree import Item
 
 _CURVED = {"geometry", "metric", "coordinates", "cylindrical", "spherical", "polar", "curvilinear", "mesh"}
 _CURVED_REFUSAL = "curved geometry is not supported", "state the problem in Cartesian coordinates on a box"
+_OPEN_SIDES = ("vacuum", "absorbing", "inflow", "dirichlet")
 _TYPE_WORDS = {
     "object": "a mapping",
     "array": "a list",
@@ -54,8 +56,27 @@ def check_structure(root: Item, report: Report) -> None:
                 continue
             report.add(item.place, *_explain(error))
             choices: Any = error.validator_value if error.validator == "enum" else ()
-            match = nearest(str(error.instance), map(str, choices))
+            match = meant(str(error.instance), choices)
             siblings[error.path[-1]] = item.holding(match) if match else replace(item, faulty=True)
+
+
+def editor_schema() -> dict[str, Any]:
+    """The schema of a file as it is written, in which `null` may remove any key."""
+
+    def nullable(schema: dict[str, Any]) -> dict[str, Any]:
+        described = {key: schema[key] for key in ("description",) if key in schema}
+        return described | {"anyOf": [widened(schema), {"type": "null"}]}
+
+    def widened(schema: dict[str, Any]) -> dict[str, Any]:
+        changed: dict[str, Any] = {key: widened(schema[key]) for key in ("then", "else") if key in schema}
+        for key, change in (("properties", nullable), ("$defs", widened)):
+            if key in schema:
+                changed[key] = {name: change(each) for name, each in schema[key].items()}
+        if isinstance(schema.get("additionalProperties"), dict):
+            changed["additionalProperties"] = nullable(schema["additionalProperties"])
+        return schema | changed
+
+    return widened(specs.schema())
 
 
 def _schema_for(root: Item) -> dict[str, Any]:
@@ -88,12 +109,18 @@ def _mend_keys(item: Item, error: ValidationError, report: Report) -> None:
     assert isinstance(entries, dict)
     for key in [key for key in entries if key not in allowed]:
         stray = entries.pop(key)
-        match = nearest(key, (each for each in allowed if each != "extends"))
+        home = [] if error.path else homes(key)
+        match = None if home else meant(key, allowed)
         if key in _CURVED:
             report.add(stray.key_place, *_CURVED_REFUSAL)
             continue
-        report.add(stray.key_place, f"{_subject(error)} has no key `{key}`", suggest(key, allowed))
-        if match:
+        fix = f"did you mean `{match}`?" if match else f"use one of {listed(allowed)}"
+        if home:
+            fix = f"indent it under `{home[0]}`"
+        elif not match and not error.path:
+            fix = f"if it belongs to the section above, indent it; otherwise, {fix}"
+        report.add(stray.key_place, f"{_subject(error)} has no key `{key}`", fix)
+        if match and match != "extends":
             known = entries.get(match, stray)
             both = all(isinstance(each.content, dict) and not each.faulty for each in (known, stray))
             entries[match] = known.holding(known.entries | stray.entries) if both else stray
@@ -103,10 +130,13 @@ def _mend_keys(item: Item, error: ValidationError, report: Report) -> None:
 
 def _add_missing(item: Item, error: ValidationError, report: Report) -> None:
     schema: Any = error.schema
+    owner = schema
+    if error.schema_path[0] == "else":  # what only a whole spec needs is demanded apart from its description
+        owner = specs.schema()["properties"][error.path[0]] if error.path else specs.schema()
+    stated = owner["properties"]
     for key in schema["required"]:
         if key not in item.entries:
-            description = schema.get("properties", {}).get(key, {}).get("description", "")
-            report.add(item.place, f"{_subject(error)} lacks `{key}`", f"add `{key}`. {description}".strip())
+            report.add(item.place, f"{_subject(error)} lacks `{key}`", f"add `{key}`: {_advice(stated[key])}")
             item.entries[key] = Item(None, item.span, faulty=True)
 
 
@@ -120,9 +150,17 @@ def _explain(error: ValidationError) -> tuple[str, str]:
         case "enum" if isinstance(value, str) and value in _CURVED:
             return _CURVED_REFUSAL
         case "enum":
-            choices = [str(choice) for choice in demand]
-            everything = advice if "examples" in schema else f"use one of {listed(choices)}"
-            return f"{subject} cannot be {_shown(value)}", suggest(str(value), choices, everything)
+            if "periodic" in demand and value in _OPEN_SIDES:
+                advice = "write `{inflow: 0}` where nothing enters, or `{inflow: …}` with what does"
+            elif match := meant(str(value), demand):
+                advice = f"did you mean `{match}`?"
+            elif "examples" not in schema:
+                advice = f"use one of {listed(demand)}"
+        case "maxItems" if demand == 2 and all(type(each) is int for each in _elements(value)):
+            return (
+                f"{subject} takes 2 items, and has {len(_elements(value))}",
+                "a decimal takes a point, as in [0, 0.5]",
+            )
         case "type":
             kinds = [demand] if isinstance(demand, str) else demand
             wanted = schema.get("title") or " or ".join(_TYPE_WORDS[kind] for kind in kinds)
@@ -135,10 +173,18 @@ def _explain(error: ValidationError) -> tuple[str, str]:
     return f"{subject} cannot be {_shown(value)}", advice
 
 
+def _elements(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]
+
+
 def _advice(schema: dict[str, Any]) -> str:
     if "examples" in schema:
         shown = (str(example).replace("'", "") for example in schema["examples"])
         return "write, say, " + " or ".join(f"`{example}`" for example in shown)
+    if schema.get("type") in ("integer", "number"):
+        return "write a plain number, not an expression" + "".join(
+            f", {words} {schema[key]}" for key, words in _BOUND_WORDS.items() if key in schema
+        )
     return str(schema.get("description", "see `apnn schema`"))
 
 

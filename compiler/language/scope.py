@@ -63,7 +63,7 @@ class Scope:
         self.builtins = builtins
         self.frame = Frame()
         self.arithmetic = Arithmetic()
-        self.attachments = Attachments(report)
+        self.attachments = Attachments()
         self.declarations: dict[str, Declaration] = {}
         self.implicit: dict[str, Value] = {}  # names that a user's own take precedence over
         self.trees: dict[Item, Syntax] = {}

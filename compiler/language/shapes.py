@@ -30,7 +30,7 @@ def aligned(frame: Frame, values: Sequence[Value], verb: str) -> list[Value]:
     results = [zero if value == 0 else lifted(frame, value, len(model)) for value in values]
     for result in results:
         if shape(result) != shape(model):
-            fix = "take one entry with [0], or write both as vectors, such as [a, 0, 0]"
+            fix = "take one entry with [0], or write both as vectors, such as [a, 0, 0]; transport is dot(v, grad(f))"
             raise Fault(f"cannot {verb} {describe(model)} and {describe(result)}", fix)
     return results
 

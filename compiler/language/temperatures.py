@@ -13,6 +13,7 @@ from apnn.compiler.graph import Expr, Gaussian, Named, Node
 from apnn.compiler.language.report import Fault
 from apnn.compiler.language.scalars import extent
 from apnn.compiler.language.scope import Scope
+from apnn.compiler.language.values import holds
 
 _SAMPLES = 400
 _LARGEST_EXPRESSION = 200
@@ -30,8 +31,7 @@ _FUNCTIONS: dict[object, Callable[..., float]] = {
 
 def maxwellian_temperatures(expr: Expr) -> Iterator[Expr]:
     """The temperatures of the Maxwellians in `expr`, unless `where` may confine them to part of the domain."""
-    definitions = [op.operand for op in graph.find(Named, expr).values()]
-    if not any(each.has(sympy.Piecewise) for each in (expr, *definitions)):
+    if not holds(expr, sympy.Piecewise):
         yield from (op.temperature for op in graph.find(Gaussian, expr).values())
 
 

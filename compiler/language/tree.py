@@ -74,6 +74,11 @@ class Item:
         return str(self.value)
 
     @property
+    def blank(self) -> bool:
+        """Whether nothing at all is written here."""
+        return self.span.start == self.span.end
+
+    @property
     def key_place(self) -> Place:
         return (self.key or self.span).place
 

@@ -38,6 +38,8 @@ def _symbols(scope: Scope, name: str, item: Item) -> Value:
     if not 1 <= size <= limits.VECTOR_LENGTH:
         cause = f"`size` must be from 1 to {limits.VECTOR_LENGTH}, and is {size}"
         raise scope.report.add(evaluator.item.place, cause, "give the number of independent entries")
+    with evaluator.blaming(None):
+        scope.spend(size)
     labels = [f"{name}_{index}" for index in range(size)]
     for label in labels:
         if label in scope.declarations:
@@ -52,6 +54,9 @@ def read_uncertainty(scope: Scope, root: Item) -> Uncertainty | None:
     section = root.entries["uncertainty"]
     groups = every(partial(_variables, scope), scope.named("random variable"))
     variables = tuple(variable for group in groups for variable in group)
+    if len(variables) > limits.RANDOM_VARIABLES:
+        cause = f"there are {len(variables)} random variables, and the limit is {limits.RANDOM_VARIABLES}"
+        raise scope.report.add(section.entries["variables"].place, cause, "cut the expansion off sooner")
     method = section.option("method", "galerkin" if len(variables) <= _MOST_VARIABLES_FOR_GALERKIN else "sampling")
     modes = section.option("modes")
     return Uncertainty(variables, method, None if modes is None else int(modes))

@@ -3,7 +3,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from apnn.compiler import tables
 from apnn.compiler.errors import SpecError
 from apnn.compiler.tables import Table, read_table
 
@@ -34,6 +33,7 @@ SAME_TABLE = {
     "separator line": "sep=;\nt;T\n0.5;-1.125\n2;1e-3\n",
     "titles": 'Run 3, the 5" tube\nKn,0.1\n\nt,T\n0.5,-1.125\n2,1e-3\n',
     "comments": "# by hand\nt,T\n# first half\n0.5,-1.125\n# 1,2\n2,1e-3\n",
+    "code fence": "```csv\nt,T\n0.5,-1.125\n2,1e-3\n```\n",
     "numpy": "# t T\n5.0e-01 -1.125e+00\n2.0e+00 1.0e-03\n",
     "pandas": ",t,T\n0,0.5,-1.125\n1,2,1e-3\n",
     "empty rows and columns": "Readings;;;\n;;;\nt;T;;\n0,5;-1,125;;\n;;;\n\n2;0,001\n;;;\n",
@@ -91,18 +91,18 @@ def test_a_fault_names_its_line_value_and_fix(read, text, line, words):
     assert fault.fix
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
-def test_another_encoding_is_refused(read, encoding):
+def test_a_spreadsheets_unicode_text_is_read_and_a_code_page_is_refused(read):
+    assert as_lists(read("µ\tx\r\n0,5\t1\r\n", "utf-16")) == [("µ", [0.5]), ("x", [1])]
     with pytest.raises(SpecError, match="not UTF-8"):
-        read("µ,x\n0,1\n", encoding)
+        read("µ,x\n0,1\n", "cp1252")
 
 
-def test_a_missing_or_huge_file_is_refused(read, tmp_path, monkeypatch):
+def test_a_missing_or_huge_file_is_refused(read, tmp_path):
     with pytest.raises(SpecError, match="cannot be read"):
         read_table(tmp_path / "absent.csv")
-    monkeypatch.setattr(tables, "MAX_BYTES", 4)
+    read("t,x\n0,1\n")
     with pytest.raises(SpecError, match="the limit is"):
-        read("t,x\n0,1\n")
+        read_table(tmp_path / "table.csv", most_bytes=4)
 
 
 def test_place_points_at_the_cell(read):
@@ -110,6 +110,11 @@ def test_place_points_at_the_cell(read):
     place = table.place(1, "x")
     assert (place.line, place.column, place.length) == (5, 7, 4)
     assert (table.place().line, table.place(column="x").column) == (2, 3)
+
+
+@pytest.mark.parametrize(("text", "line"), [("Title\nt,x\n1,2\n3,4\n", 4), ("t,x\n1,2\n\n3,4\n", 4)])
+def test_plain_rows_keep_their_lines(read, text, line):
+    assert read(text).place(1, "x").line == line
 
 
 def test_select_ignores_case_only_without_an_exact_match(read):

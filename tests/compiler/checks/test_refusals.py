@@ -113,7 +113,7 @@ def test_all_faults_come_in_one_pass_with_their_lines(tmp_path):
     (tmp_path / "spec.yaml").write_text(
         "extends: boltzmann_kernel\n"
         "definitions: {B: z}\n"
-        "boundary: {x: {diffuse: {u: [1, 0, 0]}}}\n"
+        "network: {harmonics: {y: 2}}\n"
         "initial: {h: M*log(x)}\n"
         "discretization: {even: [w]}\n"
     )

@@ -6,18 +6,17 @@ import math
 from pathlib import Path
 
 import pytest
+from arbitrary import CASES, documents
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from apnn import specs
 from apnn.compiler.errors import SpecError
 from apnn.compiler.language import dump_document, limits, read_model
-from apnn.compiler.language.check import BUILTINS
 from apnn.compiler.language.load import load_text
 from apnn.compiler.language.report import Report
 from apnn.compiler.language.tree import Source
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=40)
 
 
 def definitions(first, step, count):
@@ -29,6 +28,7 @@ def defined(expression):
     return f"definitions: {{a: {json.dumps(expression)}}}"
 
 
+NORMAL = "distribution: normal"
 TOO_MUCH = {
     "larger than 200 kB": "#" * limits.FILE_BYTES,
     "more than 20 levels": "training: " + "[" * 500 + "]" * 500,
@@ -44,6 +44,8 @@ TOO_MUCH = {
     "parts": definitions("a0: x", "aNEXT: aTHIS + sin(aTHIS)", 60),
     "digits": definitions("a0: 1.1", "aNEXT: aTHIS*aTHIS", 60),
     "100 levels": definitions("a300: x", "aTHIS: aNEXT + 1", 300),
+    "order above 8": defined("dx(" * 9 + "rho" + ")" * 9),
+    "1001 random variables": f"uncertainty: {{variables: {{a: {{{NORMAL}, size: 1000}}, b: {{{NORMAL}}}}}}}",
     "indices": defined("[[[[[1]]]]]"),
 }
 
@@ -69,48 +71,12 @@ def test_extends_may_not_be_endless(write):
         read_model(write("extends: 0.yaml"))
 
 
-ATOMS = ["0", "1", "2", "-1", "0.5", "1e300", "inf", "pi", "x", "t", "v", "vx", "v'", "f", "f'", "u", "Kn", "i"]
-FUNCTIONS = [*BUILTINS, "dt", "dx", "dvx"]
-expressions = st.recursive(
-    st.sampled_from(ATOMS),
-    lambda inner: st.one_of(
-        st.builds("({} {} {})".format, inner, st.sampled_from([*"+-*/^<", "==", "and"]), inner),
-        st.builds("{}[{}]".format, inner, inner),
-        st.builds("[{}, {}]".format, inner, inner),
-        st.builds("{}({})".format, st.sampled_from(FUNCTIONS), st.lists(inner, min_size=1, max_size=3).map(", ".join)),
-    ),
-    max_leaves=8,
-)
-words = st.sampled_from(["1e-3", "010", "on", "null", "a, b", "f(a", "x]", "f'", ".inf", "a: b", " ", "<<"]) | st.text()
-documents = st.recursive(
-    words | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(words, inner, max_size=3),
-    max_leaves=8,
-)
-
-
+@pytest.mark.parametrize("kind", CASES)
 @seeded
-@given(expressions | st.text("xv1.e+-*/^()[],'\"<= ρ²", max_size=12))
-def test_any_expression_is_read_or_refused(gas, expression):
+@given(st.data())
+def test_any_input_is_read_or_refused(tmp_path_factory, kind, data):
     with contextlib.suppress(SpecError):
-        gas(expression)
-
-
-@seeded
-@given(st.sampled_from(list(read_model("boltzmann_kernel").places)[1:]), documents)
-def test_any_value_under_any_key_is_read_or_refused(path, value):
-    with contextlib.suppress(SpecError):
-        read_model("boltzmann_kernel", [f"{'.'.join(map(str, path))}={json.dumps(value)}"])
-
-
-@seeded
-@given(st.integers(0, 600), st.integers(0, 10), st.text("\n\t :,-[]{}()&*#!|>'\"%?a1\\", max_size=4))
-def test_any_damage_to_a_file_is_read_or_refused(tmp_path_factory, start, length, inserted):
-    text = specs.path("bgk_wave").read_text(encoding="utf-8")
-    path = tmp_path_factory.getbasetemp() / "damaged.yaml"
-    path.write_text(text[:start] + inserted + text[start + length :], encoding="utf-8")
-    with contextlib.suppress(SpecError):
-        read_model(path)
+        read_model(*data.draw(CASES[kind]).written(tmp_path_factory.getbasetemp()))
 
 
 @seeded

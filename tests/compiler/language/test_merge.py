@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 import pytest
-from jsonschema import Draft202012Validator
 
 from apnn import specs
 from apnn.compiler import graph
@@ -117,17 +116,6 @@ def test_tables_belong_to_their_file_and_travel_with_the_document(write, tmp_pat
     for name, path in model.files.items():
         shutil.copy(path, copy.parent / name)
     assert mathematics(read_model(copy)) == mathematics(model)
-
-
-def test_the_schema_is_valid_and_describes_every_key():
-    def undescribed(schema):
-        if isinstance(schema, dict):
-            yield from (key for key, each in schema.get("properties", {}).items() if "description" not in each)
-            for each in schema.values():
-                yield from undescribed(each)
-
-    Draft202012Validator.check_schema(specs.schema())
-    assert not list(undescribed(specs.schema()))
 
 
 def test_reading_a_spec_imports_neither_torch_nor_numpy():

@@ -140,7 +140,7 @@ def test_each_mistake_has_one_message(faults, changes, words):
     ("table", "words"),
     [
         ("t,x,rh0\n0,0,1", "did you mean `rho`"),
-        ("t,x,rho\n0,0,1\n0,2,1", "reading 2 of `readings.csv` is outside the domain"),
+        ("t,x,rho\n0,0,1\n0,2,1", "x = 2 is outside the domain"),
         ("x,rho\n0,1", "add columns for `t`"),
         ("t,x\n0,1", "no readings"),
     ],
