@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from apnn.problem import Problem, compile
     from apnn.runs import compare, load
     from apnn.runtime.results.solution import Solution
+    from apnn.runtime.results.sweep import Sweep
     from apnn.solvers import reference, solve
+    from apnn.sweeps import sweep
 
 __all__ = [
     "ApnnError",
@@ -22,11 +24,13 @@ __all__ = [
     "Problem",
     "Solution",
     "SpecError",
+    "Sweep",
     "compare",
     "compile",
     "load",
     "reference",
     "solve",
+    "sweep",
 ]
 
 _HOMES = {
@@ -35,6 +39,8 @@ _HOMES = {
     **dict.fromkeys(("solve", "reference"), "apnn.solvers"),
     **dict.fromkeys(("load", "compare"), "apnn.runs"),
     "Solution": "apnn.runtime.results.solution",
+    "Sweep": "apnn.runtime.results.sweep",
+    "sweep": "apnn.sweeps",
 }
 
 

@@ -77,11 +77,16 @@ class Problem:
 def compile(spec: Spec | Problem, *, set: Settings = ()) -> Problem:
     """Compile a file, a library spec or a mapping. `set` is like {"Kn": 0.1} or ["loss.type=l2"]."""
     if isinstance(set, Mapping):
-        set = [f"{key}={json.dumps(value, ensure_ascii=False, default=_plain)}" for key, value in set.items()]
+        set = [f"{key}={written(value)}" for key, value in set.items()]
     settings = (set,) if isinstance(set, str) else tuple(set)
     if isinstance(spec, Problem):
         return compile(spec.spec, set=spec.settings + settings) if settings else spec
     return Problem(spec, settings, compile_spec(spec, settings))
+
+
+def written(value: Any) -> str:
+    """A value as it stands in a setting."""
+    return json.dumps(value, ensure_ascii=False, default=_plain)
 
 
 def _plain(value: Any) -> Any:

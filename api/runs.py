@@ -8,17 +8,22 @@ from typing import TYPE_CHECKING
 from apnn.runtime.results import folder
 
 if TYPE_CHECKING:
+    from apnn.runtime.network.own import OwnModule
     from apnn.runtime.results.compare import Comparison
     from apnn.runtime.results.solution import Solution
 
 
-def load(run: str | Path) -> Solution:
-    """The solution in a run folder. Its spec is compiled afresh; nothing in the folder is executed."""
+def load(run: str | Path, *, network: OwnModule | None = None) -> Solution:
+    """The solution in a run folder. Its spec is compiled afresh; nothing in the folder is executed.
+
+    `network` is the module of one's own that the run was trained with.
+    """
     saved = folder.read_run(Path(run))
 
     import safetensors.torch
 
     from apnn.runtime.equations import bind
+    from apnn.runtime.network.trained import own_layout
     from apnn.runtime.results.snapshot import compile_snapshot
     from apnn.runtime.results.solution import Solution
 
@@ -31,7 +36,9 @@ def load(run: str | Path) -> Solution:
     else:
         from apnn.runtime.classical import load_reference as restore  # type: ignore[assignment]
     try:
-        approximation = restore(compiled.layout, equations, safetensors.torch.load(weights))
+        approximation = restore(
+            own_layout(compiled.layout, equations, network), equations, safetensors.torch.load(weights)
+        )
     except (safetensors.SafetensorError, RuntimeError, LookupError, ValueError) as error:
         cause = " ".join(str(error).split())[:200]
         raise folder.damaged(Path(run), f"{folder.WEIGHTS} does not fit the spec ({cause})") from None

@@ -14,7 +14,7 @@ from typing import Annotated
 import typer
 
 import apnn
-from apnn.cli import results, solvers, specs
+from apnn.cli import results, solvers, specs, sweeps
 from apnn.compiler.errors import ApnnError, InputError
 
 # Starting the interpreter keeps the processor busy, so its time so far dates the start of the process.
@@ -56,8 +56,8 @@ def _application(*commands: Callable[..., None]) -> typer.Typer:
 
 APNN = _application(
     *(specs.list_, specs.new, specs.validate, specs.compile_, specs.schema),
-    *(solvers.solve, solvers.reference),
-    *(results.show, results.evaluate, results.compare, results.plot),
+    *(solvers.solve, solvers.reference, sweeps.sweep),
+    *(results.show, results.evaluate, results.compare, results.plot, results.export),
 )
 APNN.callback()(_root)
 APNN_COMPILE = _application(specs.compile_)

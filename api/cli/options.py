@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -23,6 +23,21 @@ Set = Annotated[
 ]
 Force = Annotated[bool, typer.Option("--force", help="Replace an earlier run or compiled output.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Axes = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="AXIS", help="t=0.1, t=0,0.05,0.1, x=0:1:101, x=::101, or the number of points on every other axis."
+    ),
+]
+Expr = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=EXPR", help="Add an output; or NAME alone, for one of the spec. Repeatable."),
+]
+Quantiles = Annotated[str, typer.Option(metavar="P,P", help="Add NAME_qP over the random variables.")]
+Sobol = Annotated[bool, typer.Option("--sobol", help="Add first-order and total Sobol indices.")]
+Samples = Annotated[
+    int | None, typer.Option(metavar="N", help="Samples of the random variables; a power of 2 is best.")
+]
 
 MOST_AXIS_POINTS = 10_000_000
 _BEFORE_NAME = re.compile(r"[,\s]+(?=[^\W\d]\w*=)")
@@ -33,6 +48,17 @@ def numbers(text: str, meaning: str) -> list[float]:
         return [float(part) for part in text.split(",")]
     except ValueError:
         raise InputError(f"'{text}' is not {meaning}") from None
+
+
+def read_statistics(quantiles: str, sobol: bool, samples: int | None) -> dict[str, Any]:
+    levels = numbers(quantiles, "a list of probabilities, such as 0.05,0.95") if quantiles else []
+    return {"quantiles": levels, "sobol": sobol} | ({} if samples is None else {"samples": samples})
+
+
+def read_grid(words: Sequence[str], domain: Domain) -> tuple[dict[str, Array], int | None]:
+    """The axes that are named, and any bare number, which counts the points of the others."""
+    counts = [word for word in words if word.isdecimal() and 0 < float(word) < MOST_AXIS_POINTS][:1]
+    return read_axes([word for word in words if word not in counts], domain), int(counts[0]) if counts else None
 
 
 def read_axes(words: Sequence[str], domain: Domain) -> dict[str, Array]:
@@ -55,6 +81,6 @@ def read_axes(words: Sequence[str], domain: Domain) -> dict[str, Array]:
             numbers(end, f"a value of {name}")[0] if end else usual
             for end, usual in zip(ends, coordinate.extent, strict=True)
         )
-        domain.checked({name: [first, last]})
+        domain.axes({name: [first, last]}, ())  # it refuses ends that are outside
         axes[name] = replace(coordinate, extent=(first, last)).spaced(int(count))
     return axes

@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import apnn
-from apnn.cli.options import Json, Run, numbers, read_axes
+from apnn.cli.options import Axes, Expr, Json, Quantiles, Run, Samples, Sobol, read_axes, read_grid, read_statistics
 from apnn.cli.specs import tell
 from apnn.compiler.errors import InputError
 from apnn.runtime.results.record import printable, to_json
 
-if TYPE_CHECKING:
-    from apnn.runtime.results.domain import Array
-
-FIGURE = "solution.png"
-ROWS_A_WRITE = 20_000
+FIGURE, REPORT, DATASET = "solution.png", "report.html", "solution.nc"
 
 
 def show(run: Run, as_json: Json = False) -> None:
@@ -37,24 +33,15 @@ def show(run: Run, as_json: Json = False) -> None:
 
 def evaluate(
     run: Run,
-    axes: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="AXIS",
-            help="With --grid: t=0.1, t=0,0.05,0.1, x=0:1:101, x=::101, or the number of points on every other axis.",
-        ),
-    ] = None,
+    axes: Axes = None,
     at: Annotated[Path | None, typer.Option(metavar="POINTS.csv", help="A table with one point a row.")] = None,
-    grid: Annotated[bool, typer.Option("--grid", help="Use a grid. An axis not named covers its range.")] = False,
-    expr: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=EXPR", help="Add an output; or NAME alone, for one of the spec. Repeatable."),
-    ] = None,
-    quantiles: Annotated[str, typer.Option(metavar="P,P", help="Add NAME_qP over the random variables.")] = "",
-    sobol: Annotated[bool, typer.Option("--sobol", help="Add first-order and total Sobol indices.")] = False,
-    samples: Annotated[
-        int | None, typer.Option(metavar="N", help="Samples of the random variables; a power of 2 is best.")
-    ] = None,
+    grid: Annotated[
+        bool, typer.Option("--grid", help="Use the grid of the axes. One not named covers its range.")
+    ] = False,
+    expr: Expr = None,
+    quantiles: Quantiles = "",
+    sobol: Sobol = False,
+    samples: Samples = None,
 ) -> None:
     """Print a run's outputs at points, as CSV.
 
@@ -68,15 +55,51 @@ def evaluate(
     """
     if grid == (at is not None) or (axes and not grid):
         raise InputError("say where to evaluate: either --at POINTS.csv, or --grid with any axes, such as t=0.1")
-    levels = numbers(quantiles, "a list of probabilities, such as 0.05,0.95") if quantiles else []
+    statistics = read_statistics(quantiles, sobol, samples)
     solution = _with_expressions(_opened(run), expr or [])
 
     from apnn.runtime.results.compare import read_points
-    from apnn.runtime.results.statistics import SAMPLES
+    from apnn.runtime.results.domain import meshes
+    from apnn.runtime.results.table import csv_pieces
 
-    points = _grid_points(solution, axes or []) if at is None else read_points(solution, at)
-    count = SAMPLES if samples is None else samples
-    _print_table({**points, **solution.evaluate(points, quantiles=levels, sobol=sobol, samples=count)})
+    parts = (
+        meshes(solution.grid(*read_grid(axes or [], solution.domain))) if at is None else [read_points(solution, at)]
+    )
+    sys.stdout.buffer.writelines(csv_pieces({**each, **solution.evaluate(each, **statistics)} for each in parts))
+    sys.stdout.flush()
+
+
+def export(
+    run: Run,
+    axes: Axes = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help=f"A .nc, .csv, .pvd or .vtr file. [default: RUN/{DATASET}]")
+    ] = None,
+    distributions: Annotated[
+        bool, typer.Option("--distributions", help="Add the kinetic unknowns, on a grid of velocities.")
+    ] = False,
+    expr: Expr = None,
+    quantiles: Quantiles = "",
+    sobol: Sobol = False,
+    samples: Samples = None,
+) -> None:
+    """Write a run on a grid, as NetCDF, CSV or VTK.
+
+    The ending of --out chooses the format. For ParaView, .pvd is a series in time, and .vtr one grid of up to three
+    axes. An axis that is not named covers its range.
+
+    \b
+      apnn export runs/bgk_wave
+      apnn export runs/bgk_wave t=0.1 --distributions --out final.nc
+      apnn export runs/bgk_box 64 t=::21 --expr u --out box.pvd
+    """
+    statistics = read_statistics(quantiles, sobol, samples)
+    solution = _with_expressions(_opened(run), expr or [])
+    named, count = read_grid(axes or [], solution.domain)
+    out = out or run / DATASET
+    at = {name: values[0] if len(values) == 1 else values for name, values in named.items()}
+    solution.export(out, at, points=count, distributions=distributions, **statistics)
+    tell(f"wrote {out}")
 
 
 def compare(
@@ -102,11 +125,12 @@ def compare(
 def plot(
     run: Run,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help=f"A .png or .pdf file. [default: RUN/{FIGURE}]")
+        Path | None,
+        typer.Option(metavar="FILE", help=f"A .png, .pdf or .html file. [default: {FIGURE} and {REPORT} in RUN]"),
     ] = None,
     kind: Annotated[
         list[str] | None,
-        typer.Option(metavar="KIND", help="profiles, maps, velocity or loss. Repeatable. [default: all that apply]"),
+        typer.Option(metavar="KIND", help="profiles, maps, velocity, numbers, readings or loss. Repeatable."),
     ] = None,
     output: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Draw only this, or NAME=EXPR. Repeatable.")
@@ -116,7 +140,10 @@ def plot(
     ] = None,
     against: Annotated[Path | None, typer.Option(metavar="OTHER", help="A run or a table to lay over it.")] = None,
 ) -> None:
-    """Draw a run: profiles, maps, distributions and the loss.
+    """Draw a run, and write its report.
+
+    The figure has profiles, maps, distributions and the loss. The report is one web page with the same panels, the
+    verdict and the derivation.
 
     \b
       apnn plot runs/bgk_wave --against runs/bgk_wave-reference
@@ -125,15 +152,14 @@ def plot(
     from apnn.runs import solution_or_table
 
     solution = _with_expressions(_opened(run), output or [])
-    out = out or run / FIGURE
-    solution.plot(
-        out,
-        kinds=kind or (),
-        outputs=[each.partition("=")[0].strip() for each in output or ()],
-        at=read_axes(at or [], solution.domain),
-        against=None if against is None else solution_or_table(against),
-    )
-    tell(f"wrote {out}")
+    if out is not None and out.suffix.lower() not in (".png", ".pdf", ".html"):
+        raise InputError(f"cannot write {out}: the name ends in .png or .pdf for the figure, or .html for the report")
+    other = None if against is None else solution_or_table(against)
+    names = [each.partition("=")[0].strip() for each in output or ()]
+    for path in [run / FIGURE, run / REPORT] if out is None else [out]:
+        write = solution.report if path.suffix.lower() == ".html" else solution.plot
+        write(path, kinds=kind or (), outputs=names, at=read_axes(at or [], solution.domain), against=other)
+        tell(f"wrote {path}")
 
 
 def _opened(run: Path) -> apnn.Solution:
@@ -147,23 +173,3 @@ def _with_expressions(solution: apnn.Solution, words: Sequence[str]) -> apnn.Sol
     parts = [word.partition("=") for word in words]
     names = [name.strip() for name, equals, _ in parts if not equals]
     return solution.with_outputs(*names, **{name.strip(): text for name, equals, text in parts if equals})
-
-
-def _grid_points(solution: apnn.Solution, words: Sequence[str]) -> dict[str, Array]:
-    import numpy as np
-
-    counts = [word for word in words if word.isdecimal() and 0 < float(word) < 1e7]
-    named = read_axes([word for word in words if word not in counts[:1]], solution.domain)
-    axes = solution.grid(named, int(counts[0]) if counts else None)
-    return {name: each.ravel() for name, each in zip(axes, np.meshgrid(*axes.values(), indexing="ij"), strict=True)}
-
-
-def _print_table(columns: Mapping[str, Array]) -> None:
-    """Every number has the fewest digits that read back as the same float."""
-    line = ",".join(["%r"] * len(columns)) + "\n"
-    sys.stdout.write(",".join(columns) + "\n")
-    flat = [values.ravel() for values in columns.values()]
-    for start in range(0, len(flat[0]), ROWS_A_WRITE):
-        rows = zip(*(values[start : start + ROWS_A_WRITE].tolist() for values in flat), strict=True)
-        sys.stdout.write("".join(line % row for row in rows))
-    sys.stdout.flush()

@@ -73,6 +73,8 @@ def _parameters(model: Model, written: Written) -> Iterator[str]:
             yield rf"${symbol(name)} \in [{', '.join(map(written, value['range']))}]$ is an input of the network"
         else:
             yield f"${symbol(name)} = {written(value)}$"
+    for each in model.fields:
+        yield f"${symbol(each.name)}$ is inferred, as a series of {len(each.coefficients)} terms"
 
 
 def _random_variables(model: Model) -> Iterator[str]:

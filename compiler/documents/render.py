@@ -85,22 +85,23 @@ def _latex_inline(part: Inline) -> str:
 
 
 def _rows(display: Display) -> str:
-    return " \\\\\n".join(f"&{row}" for formula in display.rows for row in _broken(formula))
+    return " \\\\\n".join(f"&{row}" for formula in display.rows for row in broken(formula))
 
 
-def _broken(formula: str) -> Iterator[str]:
+def broken(formula: str) -> Iterator[str]:
     """The rows of a formula, cut before signs outside all braces. Brackets that stretch cannot span rows."""
     if _length(formula) <= ROW_WIDTH:
         yield formula
         return
-    pieces, depth = [""], 0
+    pieces: list[list[str]] = [[]]
+    depth = 0
     for token in _TOKEN.findall(formula):
         depth += (token in ("{", r"\begin")) - (token in ("}", r"\end"))
-        if depth == 0 and token in "+-=" and pieces[-1].endswith(" "):
-            pieces.append("")
-        pieces[-1] += {r"\left": r"\bigl", r"\right": r"\bigr"}.get(token, token) if depth == 0 else token
-    row = pieces[0]
-    for piece in pieces[1:]:
+        if depth == 0 and token in "+-=" and pieces[-1] and pieces[-1][-1].endswith(" "):
+            pieces.append([])
+        pieces[-1].append({r"\left": r"\bigl", r"\right": r"\bigr"}.get(token, token) if depth == 0 else token)
+    row, *others = map("".join, pieces)
+    for piece in others:
         if _length(row + piece) > ROW_WIDTH:
             yield row
             row = r"\qquad "

@@ -48,8 +48,7 @@ def _problem(system: System) -> str:
     unknowns = ", ".join(each.symbol.label + " (field)" * (not each.kinetic) for each in model.unknowns)
     ranges = [name for name, each in model.parameters.items() if each.kind == "range"]
     family = f", over a range of {', '.join(ranges)}" * bool(ranges)
-    guessed = [name for name, each in model.parameters.items() if each.kind == "guess"]
-    family += f", inferring {', '.join(guessed)}" * bool(guessed)
+    family += f", inferring {', '.join(model.inferred)}" * bool(model.inferred)
     return f"{kind}, {len(model.space)}D{len(model.velocity.components)}V, for {unknowns}{family}"
 
 

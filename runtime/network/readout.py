@@ -60,9 +60,9 @@ class Readout:
         weights, indices = self.weights[index], points.indices
         sums: Jet = {}
         for block, features in self._blocks(parts, indices):
+            matrix = weights[block].flatten(1).T
             for along, values in features.items():
-                term = weights[block].flatten(1).T @ values
-                sums[along] = sums[along] + term if along in sums else term
+                sums[along] = sums[along].addmm_(matrix, values) if along in sums else matrix @ values
         total: Tensor | int = 0
         for position, gate in enumerate(self.ansatz.heads[index].gates):
             jet = {along: values.T.unflatten(1, weights.shape[1:])[:, position] for along, values in sums.items()}

@@ -11,6 +11,7 @@ import numpy as np
 from apnn.compiler.errors import InputError, refusal
 from apnn.compiler.tables import read_table
 from apnn.runtime.results.domain import Array, Domain
+from apnn.runtime.results.markup import table_html, table_text
 from apnn.runtime.results.solution import Solution
 
 POINTS = 4096
@@ -27,13 +28,18 @@ class Comparison:
     absolute: Mapping[str, Mapping[str, float]]
     relative: Mapping[str, Mapping[str, float | None]]
 
-    def __str__(self) -> str:
+    def rows(self) -> list[list[str]]:
         rows = [["output", *(f"{kind} {norm}" for kind in ("relative", "absolute") for norm in NORMS)]]
         for name in self.absolute:
             errors = [*self.relative[name].values(), *self.absolute[name].values()]
             rows.append([name, *("-" if error is None else f"{error:.3e}" for error in errors)])
-        width = max(len(row[0]) for row in rows)
-        return "\n".join(f"{name:<{width}}" + "".join(f"{cell:>15}" for cell in cells) for name, *cells in rows)
+        return rows
+
+    def __str__(self) -> str:
+        return table_text(self.rows())
+
+    def _repr_html_(self) -> str:
+        return table_html(self.rows())
 
 
 def compare(solution: Solution, other: Solution | Path, at: Path | None = None) -> Comparison:

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from apnn.compiler.errors import InputError
-from apnn.runtime.results.domain import Array, Domain, Role, mesh
+from apnn.runtime.results.domain import Array, Domain, mesh
 from apnn.runtime.results.solution import Solution
 
 Point = Mapping[str, float]
 
-CURVE_POINTS, MAP_POINTS = 161, 61
-FOCUS_POINTS = 9
+CURVE_POINTS = 241
+FOCUS_SHARES = np.linspace(0, 1, 17)[1:-1]  # a wall is no typical place
 MOST_VALUES = 8  # more values of one coordinate make an axis, not a curve each
 MOST_CURVES = 16
 
@@ -34,9 +34,9 @@ class Cut:
     def line(self, curve: Point) -> dict[str, Array | float]:
         return {**curve, self.axis: self.free[self.axis]}
 
-    def plane(self, pair: Sequence[str]) -> tuple[dict[str, Array], Point]:
+    def plane(self, pair: Sequence[str], count: int) -> tuple[dict[str, Array], Point]:
         """Two axes that broadcast, and the other coordinates, which are those of the last curve."""
-        shares = np.linspace(0, 1, MAP_POINTS)
+        shares = np.linspace(0, 1, count)
         axes = {name: np.interp(shares, np.linspace(0, 1, len(self.free[name])), self.free[name]) for name in pair}
         others = {self.axis: self.centre[self.axis], **self.curves[-1]}
         return mesh(axes), {name: value for name, value in others.items() if name not in pair}
@@ -51,12 +51,11 @@ class Cut:
 
 
 def choose_cut(
-    domain: Domain, roles: Sequence[Role], at: Mapping[str, Array], rows: Mapping[str, Array], focus: Point
+    domain: Domain, order: Sequence[str], at: Mapping[str, Array], rows: Mapping[str, Array], focus: Point
 ) -> Cut:
-    """Axes are taken in the order of `roles`. Curves run through the values `at`, or else through a table's `rows`
+    """Axes are taken in their `order`. Curves run through the values `at`, or else through a table's `rows`
     if these have few values, or else through the `focus` at the first, middle and last time."""
-    names = [name for role in roles for name in domain.names(role)]
-    names += [name for name in domain.names("random") if name in at]
+    names = [*order, *(name for name in domain.names("random") if name in at)]
     free = {
         name: at.get(name, domain[name].spaced(CURVE_POINTS))
         for name in names
@@ -80,15 +79,20 @@ def choose_cut(
     return Cut(free, curves, centre)
 
 
-def find_focus(solution: Solution, name: str) -> Point:
-    """Where in space an output stands out most at the end. The middle will not do: it is often a node of a wave."""
+def find_focus(solution: Solution, name: str, coordinates: Sequence[str], known: Point) -> Point:
+    """Where in the `coordinates` an output stands out most at the end, with others `known` or in their middle.
+
+    The middle of all will not do: it is often the node of a wave, or far out in a tail.
+    """
     domain = solution.domain
-    space = {each: domain[each].spaced(FOCUS_POINTS) for each in domain.names("space")}
-    others = {each: domain[each].at(0.5) for each in domain.names("parameter")}
+    if len(coordinates) < 2:
+        return {}
+    axes = {each: domain[each].at(FOCUS_SHARES) for each in coordinates}
+    others = {each: domain[each].at(0.5) for each in domain.names("space", "parameter")}
     others |= {each: domain[each].at(1.0) for each in domain.names("time")}
-    values, *_ = solution.evaluate({**others, **mesh(space)}, outputs=[name], samples=2).values()
+    values, *_ = solution.evaluate({**others, **known, **mesh(axes)}, outputs=[name], samples=2).values()
     index = np.unravel_index(np.abs(values - values.mean()).argmax(), values.shape)
-    return {each: float(axis[position]) for (each, axis), position in zip(space.items(), index, strict=True)}
+    return {each: float(axis[position]) for (each, axis), position in zip(axes.items(), index, strict=True)}
 
 
 def describe(point: Point) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -16,15 +16,17 @@ from apnn.compiler.errors import InputError, refusal
 from apnn.compiler.pipeline import Compiled
 from apnn.compiler.tables import Table
 from apnn.runtime import chaos
+from apnn.runtime.results.stand_ins import StandIns
 
 Array = NDArray[np.float64]
-Role = Literal["time", "space", "parameter", "velocity", "random"]
+Role = Literal["time", "space", "parameter", "velocity", "stand-in", "random"]
 
 SLACK = 1e-4  # of a range, since tables round bounds such as 2π
 THERMAL_SPEEDS = 4.0  # how far a grid reaches in an unbounded velocity
 TIME_POINTS, PARAMETER_POINTS = 11, 5
 POINTS_BY_DIMENSION = {1: 101, 2: 41, 3: 17}
 MOST_POINTS = 20_000_000
+SLAB_POINTS = 2**20
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Domain(dict[str, Coordinate]):
         layout, model = compiled.layout, compiled.model
         self.fixed = layout.parameters
         sampled = layout.uncertainty is not None and layout.uncertainty.method == "sampling"
-        self._in_fixed_basis = ("velocity",) if sampled else ("velocity", "random")
+        self._in_fixed_basis = ("velocity", "stand-in") if sampled else ("velocity", "stand-in", "random")
         for each in layout.inputs:
             bounds = each.lower, each.upper
             self[each.name] = Coordinate(each.name, each.role, bounds, bounds, each.log)
@@ -85,6 +87,10 @@ class Domain(dict[str, Coordinate]):
             self[node.label] = Coordinate(node.label, "velocity", bounds, (max(lower, first), min(upper, last)))
         for node, column in zip(model.velocity.components, zip(*model.velocity.values, strict=True), strict=False):
             self[node.label] = replace(self[node.label], extent=model.bounds(node), values=tuple(sorted(set(column))))
+        self.stand_ins = StandIns(model)
+        for name, bounds in self.stand_ins.bounds.items():
+            places = tuple(map(float, range(len(model.velocity.values))))
+            self[name] = Coordinate(name, "stand-in", bounds, bounds, values=places)
         for variable in model.random_variables:
             first, last = np.where(np.isinf(variable.range), chaos.inverse_cdf(variable, [1e-3, 0.999]), variable.range)
             self[variable.symbol.label] = Coordinate(variable.symbol.label, "random", variable.range, (first, last))
@@ -97,17 +103,29 @@ class Domain(dict[str, Coordinate]):
     def names(self, *roles: Role) -> list[str]:
         return [name for name, each in self.items() if each.role in roles]
 
-    def checked(self, given: Mapping[str, ArrayLike | Tensor]) -> tuple[dict[str, Tensor], torch.Size]:
-        """The values, broadcast against each other and flattened, and their common shape."""
+    def velocity_axes(self, given: Iterable[str] = ()) -> list[str]:
+        """The coordinates whose grid covers all velocities: stand-ins, unless a component is among those `given`."""
+        replaced = self.stand_ins.components
+        if set(given) & set(replaced):
+            return self.names("velocity")
+        return self.names("stand-in") + [name for name in self.names("velocity") if name not in replaced]
+
+    def validated(self, given: Mapping[str, ArrayLike | Tensor]) -> tuple[dict[str, Tensor], torch.Size]:
+        """The values as tensors, with components in place of stand-ins, and the shape that they broadcast to."""
         tensors = {name: self._checked(self[name], values) for name, values in given.items()}
         try:
-            shape = torch.Size(np.broadcast_shapes(*(values.shape for values in tensors.values())))
+            shape = common_shape(tensors)
         except ValueError:
             shapes = ", ".join(f"{name} {tuple(values.shape)}" for name, values in tensors.items())
             raise InputError(f"the shapes {shapes} do not broadcast. For a grid write, say, t[:, None]") from None
         if not shape.numel():
             raise InputError("there are no points to evaluate at")
-        return {name: values.expand(shape).reshape(-1) for name, values in tensors.items()}, shape
+        return self.stand_ins.resolved(tensors), shape
+
+    def checked(self, given: Mapping[str, ArrayLike | Tensor]) -> tuple[dict[str, Tensor], torch.Size]:
+        """The `validated` values, broadcast against each other and flattened, and their common shape."""
+        tensors, shape = self.validated(given)
+        return flattened(tensors), shape
 
     def _checked(self, coordinate: Coordinate, values: ArrayLike | Tensor) -> Tensor:
         if not isinstance(values, Tensor):
@@ -124,7 +142,14 @@ class Domain(dict[str, Coordinate]):
 
     def axes(self, given: Mapping[str, ArrayLike], needed: Iterable[str], count: int | None = None) -> dict[str, Array]:
         """The axes of a grid: those `given`, and `count` or a usual number of points on the others `needed`."""
-        axes = {self[name].name: np.atleast_1d(np.asarray(values, dtype=np.float64)) for name, values in given.items()}
+        if count is not None and count < 1:
+            raise InputError(f"an axis has at least one point, not {count}")
+        axes = {}
+        for name, values in given.items():
+            self._checked(self[name], values)
+            axes[name] = np.array(values, dtype=np.float64, ndmin=1)
+            if axes[name].ndim > 1 or not axes[name].size:
+                raise InputError(f"on a grid, {name} is a number or a list of numbers")
         for each in (self[name] for name in needed if name not in axes):
             usual = POINTS_BY_DIMENSION.get(len(self.names(each.role)), min(POINTS_BY_DIMENSION.values()))
             usual = {"time": TIME_POINTS, "parameter": PARAMETER_POINTS}.get(each.role, usual)
@@ -159,7 +184,8 @@ class Domain(dict[str, Coordinate]):
             if name in self.fixed and not (same := np.isclose(values, self.fixed[name], SLACK, 0)).all():
                 fix = "remove the row, or solve again with --set"
                 raise refusal(table.place(int(same.argmin()), name), self._fixed_at(name), fix)
-        return {name: values for name, values in table.columns.items() if name in self}
+        spare = self.names("stand-in") if set(self.stand_ins.components) <= table.columns.keys() else []
+        return {name: values for name, values in table.columns.items() if name in self and name not in spare}
 
     def _fixed_at(self, name: str) -> str:
         return f"this solution is for {name} = {self.fixed[name]:g} alone"
@@ -175,3 +201,29 @@ def sobol_points(dimension: int, count: int) -> Array:
 def mesh(axes: Mapping[str, Array]) -> dict[str, Array]:
     """Views of the axes that broadcast against each other."""
     return dict(zip(axes, np.meshgrid(*axes.values(), indexing="ij", sparse=True), strict=True))
+
+
+def slabs(axes: Mapping[str, Array]) -> Iterator[dict[str, slice]]:
+    """Cuts a grid into smaller ones, which follow each other when the last axis varies fastest."""
+    if not axes:
+        yield {}
+        return
+    first, *others = axes
+    step = max(1, SLAB_POINTS // math.prod(len(axes[name]) for name in others))
+    for start in range(0, len(axes[first]), step):
+        for rest in slabs({name: axes[name] for name in others}):
+            yield {first: slice(start, start + step), **rest}
+
+
+def meshes(axes: Mapping[str, Array]) -> Iterator[dict[str, Array]]:
+    """The `mesh` of each of the `slabs`."""
+    return (mesh({name: axes[name][part] for name, part in slab.items()}) for slab in slabs(axes))
+
+
+def common_shape(tensors: Mapping[str, Tensor]) -> torch.Size:
+    return torch.Size(np.broadcast_shapes(*(values.shape for values in tensors.values())))
+
+
+def flattened(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    shape = common_shape(tensors)
+    return {name: values.expand(shape).reshape(-1) for name, values in tensors.items()}

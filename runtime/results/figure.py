@@ -1,27 +1,31 @@
-"""Lays panels out as one figure. It uses no window and changes none of Matplotlib's settings."""
+"""Chooses the panels of a solution's figure, and gives it a title."""
 
 from __future__ import annotations
 
-import io
-import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import matplotlib
-import numpy as np
-from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from apnn.compiler.errors import InputError
-from apnn.runtime.results.destination import write_file
+from apnn.runtime.results.cuts import describe
+from apnn.runtime.results.drawing import Panel, Picture, check_format, compose
 from apnn.runtime.results.panels import Panels
-from apnn.runtime.results.record import METHODS, printable
+from apnn.runtime.results.record import METHODS
 from apnn.runtime.results.solution import Solution
+from apnn.runtime.results.training_panels import loss_panels, reading_panels
 
-KINDS = {"profiles": Panels.profiles, "maps": Panels.maps, "velocity": Panels.velocity, "loss": Panels.loss}
-FORMATS = (".png", ".pdf")
-PANEL_INCHES = (4.2, 3.1)
-LONGEST_TITLE = 60
+KINDS = {
+    "profiles": Panels.profiles,
+    "maps": Panels.maps,
+    "velocity": Panels.velocity,
+    "numbers": Panels.numbers,
+    "readings": lambda source: reading_panels(source.solution),
+    "loss": lambda source: loss_panels(source.solution),
+}
+_ABSENT = {"readings": "its spec has no observations", "loss": "it was not trained"}
+LONGEST_NAME = 60
+MOST_PARAMETERS = 6
 
 
 def draw(
@@ -31,46 +35,56 @@ def draw(
     outputs: Sequence[str],
     at: Mapping[str, ArrayLike],
     against: Solution | Path | None,
-) -> Figure:
-    if out is not None and out.suffix.lower() not in FORMATS:
-        raise InputError(f"cannot write {out}: the name of a figure ends in {' or '.join(FORMATS)}")
+) -> Picture:
+    if out is not None:
+        check_format(out)
+    by_kind, columns = choose_panels(solution, kinds, outputs, at, against)
+    if not by_kind:
+        raise InputError("there is nothing to draw, since no coordinate is free")
+    figure = compose([panel for each in by_kind.values() for panel in each], columns, _title(solution, against))
+    if out is not None:
+        figure.write(out)
+    return figure
+
+
+def choose_panels(
+    solution: Solution,
+    kinds: Sequence[str],
+    outputs: Sequence[str],
+    at: Mapping[str, ArrayLike],
+    against: Solution | Path | None,
+) -> tuple[dict[str, list[Panel]], int]:
+    """The panels of each kind that has any, and the number of columns in which an output keeps to its own."""
+    kinds, outputs = ([each] if isinstance(each, str) else each for each in (kinds, outputs))
     if unknown := [kind for kind in kinds if kind not in KINDS]:
         raise InputError(f"there is no figure of the kind '{unknown[0]}'; choose from {', '.join(KINDS)}")
     solution = solution.with_outputs(*outputs)
     if not outputs and "velocity" in (kinds or KINDS):
         solution = solution.with_distributions()
-    names = list(outputs or solution.outputs)
+    names = [entry for name in outputs or solution.outputs for entry in solution.entries(name)]
     source = Panels(solution, names, solution.domain.axes(at, ()), against)
-    panels = []
-    for kind in dict.fromkeys(kinds or KINDS):
-        found = list(KINDS[kind](source))
-        if kinds and not found:
-            cause = "it was not trained" if kind == "loss" else "too few coordinates are free, or no output suits it"
-            raise InputError(f"this solution has no figure of the kind '{kind}': {cause}")
-        panels += found
-    if not panels:
-        raise InputError("there is nothing to draw, since no coordinate is free")
-
-    columns = min(len(panels), 4 if len(source.fields) in (2, 4) else 3)  # an output keeps to its column
-    rows = math.ceil(len(panels) / columns)
-    with matplotlib.rc_context({"font.size": 9, "axes.titlesize": 10}):
-        figure = Figure(figsize=tuple(np.multiply(PANEL_INCHES, (columns, rows + 0.1))), layout="constrained")
-        for index, panel in enumerate(panels, 1):
-            panel(figure.add_subplot(rows, columns, index))
-        figure.suptitle(_title(solution, against), parse_math=False)  # a name is text, whatever signs it holds
-        if out is not None:
-            image = io.BytesIO()
-            figure.savefig(image, format=out.suffix[1:].lower(), dpi=120)
-            write_file(out, image.getvalue())
-    return figure
+    by_kind = {kind: list(KINDS[kind](source)) for kind in kinds or KINDS}
+    for kind in (kind for kind in kinds if not by_kind[kind]):
+        cause = _ABSENT.get(kind, "too few coordinates are free, or no output suits it")
+        raise InputError(f"this solution has no figure of the kind '{kind}': {cause}")
+    count, total = len(source.fields) - len(source.constants), sum(map(len, by_kind.values()))
+    aligned = [columns for columns in (3, 4, 5) if count > 2 and count % columns == 0]
+    columns = aligned[0] if aligned else min((3, 4), key=lambda columns: -total % columns)
+    return {kind: each for kind, each in by_kind.items() if each}, columns
 
 
-def _title(solution: Solution, against: Solution | Path | None) -> str:
-    record = solution.record
-    title = f"{printable(record.name)[:LONGEST_TITLE]}: {METHODS[record.method]}"
-    title += "" if record.trusted else " (not trusted)"
-    if against is None:
-        return title
+def overlay_legend(against: Solution | Path) -> str:
     if isinstance(against, Path):
-        return f"{title}\nagainst {printable(against.name)[:LONGEST_TITLE]} (circles: its rows that lie on a curve)"
-    return f"{title}\nagainst {METHODS[against.record.method]} (circles)"
+        return f"against {against.name[:LONGEST_NAME]} (circles: its rows that lie on a curve)"
+    return f"against {METHODS[against.record.method]} (circles)"
+
+
+def _title(solution: Solution, against: Solution | Path | None) -> list[str]:
+    record, fixed = solution.record, solution.domain.fixed
+    parameters = f" ({describe(fixed)})" if 0 < len(fixed) <= MOST_PARAMETERS else ""
+    lines = [
+        f"{record.name[:LONGEST_NAME]}{parameters}: {METHODS[record.method]}" + ", not trusted" * (not record.trusted)
+    ]
+    if 0 < len(record.inferred) <= MOST_PARAMETERS:
+        lines.append(f"inferred: {record.rows()['inferred']}")
+    return lines if against is None else [*lines, overlay_legend(against)]

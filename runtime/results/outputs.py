@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -14,8 +14,9 @@ from apnn.runtime.functionals import output_state
 from apnn.runtime.results.statistics import Reduction
 from apnn.runtime.state import Coordinates, State
 
-CHUNK_POINTS = 512  # more would leave the processor's cache
+CHUNK_POINTS = 2048  # more would leave the processor's cache
 CHUNK_NUMBERS = 2**23  # points × random nodes × velocity nodes
+CHUNK_VELOCITIES = 4096
 HEAP_BYTES = 31 * 2**20
 
 
@@ -30,24 +31,42 @@ class Outputs:
 
     def columns(self, points: Coordinates, outputs: Sequence[Output], reduction: Reduction) -> dict[str, Tensor]:
         """Columns (n,) at the `points`, which hold every input as (n,), and every velocity if an output is kinetic."""
-        count = _count(points)
-        nodes = max((z.shape[1] for z in reduction.nodes.values()), default=1)
-        step = min(CHUNK_POINTS, max(1, self.rows // nodes))
+        columns = self._columns(points, outputs, reduction, None)
+        return {name: values[:, 0] for name, values in columns.items()}
+
+    def across(
+        self, points: Coordinates, velocities: Coordinates, outputs: Sequence[Output], reduction: Reduction
+    ) -> dict[str, Tensor]:
+        """Kinetic `outputs` as (n, V), for each of n `points` with each of V `velocities`.
+
+        The coefficients are found once a point, and the basis once a velocity.
+        """
+        step = min(CHUNK_VELOCITIES, max(1, CHUNK_NUMBERS // _nodes(reduction.nodes)))
+        parts = [
+            self._columns(points, outputs, reduction, self._basis(_rows(velocities, start, step)))
+            for start in range(0, _count(velocities), step)
+        ]
+        return {name: torch.cat([part[name] for part in parts], dim=1) for name in parts[0]}
+
+    def _columns(
+        self, points: Coordinates, outputs: Sequence[Output], reduction: Reduction, basis: Tensor | None
+    ) -> dict[str, Tensor]:
+        """(n, V) with a `basis` (K, V) that all points share, and else (n, 1)."""
+        count, nodes, width = _count(points), _nodes(reduction.nodes), 1 if basis is None else basis.shape[1]
+        step = max(1, min(CHUNK_POINTS, self.rows // nodes, CHUNK_NUMBERS // (nodes * width)))
         columns: dict[str, Tensor] = {}
         for start in range(0, count, step):
-            chunk = {name: values[start : start + step] for name, values in points.items()}
+            chunk = _rows(points, start, step)
             pieces = [
-                self._values(
-                    chunk, outputs, {name: z[:, first : first + self.rows] for name, z in reduction.nodes.items()}
-                )
-                for first in range(0, nodes, self.rows)
+                self._values(chunk, outputs, {k: z[:, i : i + self.rows] for k, z in reduction.nodes.items()}, basis)
+                for i in range(0, nodes, self.rows)
             ]
             for name in pieces[0]:
                 for suffix, part in reduction.reduce(torch.cat([piece[name] for piece in pieces], dim=1)).items():
                     # Small parts kept between large temporaries would fragment the heap.
                     if not start:
-                        columns[name + suffix] = part.new_empty(count)
-                    columns[name + suffix][start : start + step] = part
+                        columns[name + suffix] = part.new_empty(count, width)
+                    columns[name + suffix][start : start + step] = part.reshape(-1, width)
         return columns
 
     def exact_errors(self, points: Coordinates) -> dict[str, float]:
@@ -57,7 +76,7 @@ class Outputs:
         squares = {name: torch.zeros(2, dtype=torch.float64, device="cpu") for name in self.layout.exact}
         count = _count(points)
         for start in range(0, count, self.rows):
-            state = self._state({name: values[start : start + self.rows] for name, values in points.items()}, {})
+            state = self._state(_rows(points, start, self.rows), {})
             found = self.equations.outputs(state)
             for name, exact in self.equations.exact(state).items():
                 ours, theirs = _tensor(found[name]), _tensor(exact)
@@ -72,16 +91,29 @@ class Outputs:
         at = {name: values[:, None, None] for name, values in points.items() if name not in self.layout.velocity}
         return output_state(self.layout, self.equations, self.approximation.state, {**at, **nodes})
 
-    def _values(self, points: Coordinates, outputs: Sequence[Output], nodes: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """Each is (points, Z)."""
+    def _basis(self, velocities: Coordinates) -> Tensor:
+        space = self.equations.space
+        return space.functions_at([velocities[name].numpy() for name in space.names])
+
+    def _values(
+        self, points: Coordinates, outputs: Sequence[Output], nodes: Coordinates, basis: Tensor | None
+    ) -> dict[str, Tensor]:
+        """Each is (points × V, Z). Without a `basis` each point has its own velocity, and V is 1."""
         found = self.equations.outputs(self._state(points, nodes))
         values = {each.name: _tensor(found[each.name]) for each in outputs}
         if kinetic := [each.name for each in outputs if each.kinetic]:
-            space = self.equations.space
-            functions = space.functions_at([points[name].numpy() for name in space.names]).T[:, :, None]
+            functions = self._basis(points).T[:, :, None] if basis is None else basis
             values |= {name: values[name] @ functions for name in kinetic}
-        shape = _count(points), max((z.shape[1] for z in nodes.values()), default=1)
-        return {name: each[..., 0].expand(shape) for name, each in values.items()}
+        shape = _count(points), _nodes(nodes), -1
+        return {name: each.expand(shape).transpose(1, 2).flatten(0, 1) for name, each in values.items()}
+
+
+def _rows(points: Coordinates, start: int, count: int) -> Coordinates:
+    return {name: values[start : start + count] for name, values in points.items()}
+
+
+def _nodes(nodes: Coordinates) -> int:
+    return max((z.shape[1] for z in nodes.values()), default=1)
 
 
 def _count(points: Coordinates) -> int:

@@ -1,30 +1,33 @@
-"""The panels of a figure. Each is a function that draws on one pair of axes."""
+"""The panels that show a solution, along curves and over planes."""
 
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import CenteredNorm
+from matplotlib.colors import CenteredNorm, to_hex
 
 from apnn.runtime.results.compare import read_reference
 from apnn.runtime.results.cuts import Cut, Point, choose_cut, describe, find_focus
-from apnn.runtime.results.domain import Array
-from apnn.runtime.results.folder import HISTORY_COLUMNS
+from apnn.runtime.results.domain import PARAMETER_POINTS, Array
+from apnn.runtime.results.drawing import TITLE_SIGNS, Panel, literal
 from apnn.runtime.results.solution import Solution
 from apnn.runtime.results.statistics import SAMPLES
 
-Panel = Callable[[Axes], None]
 Columns = Mapping[str, Array]
 
 BAND = (0.05, 0.95)
 CURVE_SAMPLES, MAP_SAMPLES = 256, 64  # enough for the eye
+MAP_POINTS, UNCERTAIN_MAP_POINTS = 100, 50  # even, to miss the jump that a distribution may have at rest
 MARKERS = 25
+LEAST_RANGE = 1e-6  # of an axis, relative to its values; a constant is not magnified into noise
+TRUE_SHAPE = 3  # a map keeps its proportions up to this ratio of its sides
 
 
 class Panels:
@@ -37,30 +40,59 @@ class Panels:
         self.other = against if isinstance(against, Solution) else None
         self.rows, self.readings = read_reference(solution, against) if isinstance(against, Path) else ({}, {})
         self.mean = "_mean" if set(self.domain.names("random")) - at.keys() else ""
-        self.focus = find_focus(solution, self.fields[0]) if self.fields and len(self.domain.names("space")) > 1 else {}
-        self.cut = choose_cut(self.domain, ("space", "time", "parameter"), at, self.rows, self.focus)
+        self.focus = find_focus(solution, self.fields[0], self.domain.names("space"), {}) if self.fields else {}
+        self.order = [name for role in ("space", "time", "parameter") for name in self.domain.names(role)]
+        groups: dict[tuple[str, ...], list[str]] = {}
+        for name in self.fields:
+            own = tuple(each for each in self.order if each in solution.outputs[name].coordinates)
+            groups.setdefault(own, []).append(name)
+        self.constants = groups.pop((), [])
+        # Each output is drawn over the coordinates that it has: a total energy, say, over time alone.
+        self.groups = [(names, order, self._cut(order, at, self.rows)) for order, names in groups.items()]
 
     def profiles(self) -> Iterator[Panel]:
-        if self.cut.free and self.fields:
-            yield from self._curves(self.fields, self.cut)
-            yield from self._differences()
+        for names, order, cut in (group for group in self.groups if group[2].free):
+            yield from self._curves(names, cut)
+            yield from self._differences(names, cut)
+            for name in self._unshown_parameters(cut):
+                last = {each: np.array([value]) for each, value in cut.curves[-1].items()}
+                at = {**self.at, **last, name: self.domain[name].spaced(PARAMETER_POINTS)}
+                yield from self._curves(names, self._cut(order, at, {}))
 
     def maps(self) -> Iterator[Panel]:
-        """Over each pair of space coordinates, or else over space and time."""
-        space = [name for name in self.domain.names("space") if name in self.cut.free]
-        for pair in combinations(space if len(space) > 1 else list(self.cut.free)[:2], 2) if self.fields else ():
-            yield from self._maps(self.fields, self.cut, pair, (self.mean, "_std") if self.mean else ("",))
+        """Over each pair of space coordinates, or else over space and time; and over each parameter that ranges."""
+        for names, _, cut in self.groups:
+            pairs = combinations(self._space(cut) if len(self._space(cut)) > 1 else list(cut.free)[:2], 2)
+            for pair in dict.fromkeys([*pairs, *((cut.axis, name) for name in self._unshown_parameters(cut))]):
+                yield from self._maps(names, cut, pair, (self.mean, "_std") if self.mean else ("",))
 
     def velocity(self) -> Iterator[Panel]:
-        cut = choose_cut(self.domain, ("velocity", "space", "time", "parameter"), self.at, self.rows, self.focus)
-        if self.distributions and cut.free:
+        """The map is over phase space if there is one space coordinate, and else over the first two axes."""
+        velocities = self.domain.velocity_axes([*self.at, *self.rows])
+        if not self.distributions:
+            return
+        focus = {**self.focus, **find_focus(self.solution, self.distributions[0], velocities, self.focus)}
+        if (cut := choose_cut(self.domain, [*velocities, *self.order], self.at, self.rows, focus)).free:
             yield from self._curves(self.distributions, cut)
-        if self.distributions and len(cut.free) > 1:
-            yield from self._maps(self.distributions, cut, list(cut.free)[:2], (self.mean,))
+            smooth, space = [name for name in cut.free if not self.domain[name].values], self._space(cut)
+            pair = [*space, smooth[0]] if len(space) == 1 and smooth[0] in velocities else smooth[:2]
+            if len(pair) == 2:
+                yield from self._maps(self.distributions, cut, pair, (self.mean,))
 
-    def loss(self) -> Iterator[Panel]:
-        if self.solution.record.steps:
-            yield partial(_draw_loss, self.solution.history)
+    def numbers(self) -> Iterator[Panel]:
+        if self.constants:
+            random = {name: values[0] for name, values in self.at.items() if self.domain[name].role == "random"}
+            yield partial(_draw_numbers, self.solution.evaluate(random, outputs=self.constants), describe(random))
+
+    def _cut(self, order: Sequence[str], at: Columns, rows: Columns) -> Cut:
+        return choose_cut(self.domain, order, at, rows, self.focus)
+
+    def _space(self, cut: Cut) -> list[str]:
+        return [name for name in self.domain.names("space") if name in cut.free]
+
+    def _unshown_parameters(self, cut: Cut) -> list[str]:
+        """Those that range, but have one value in all the curves."""
+        return [name for name in self.domain.names("parameter") if name in cut.free and name in cut.common]
 
     def _on_curves(self, solution: Solution, names: Sequence[str], cut: Cut, samples: int) -> list[Columns]:
         band = BAND if self.mean else ()
@@ -74,8 +106,9 @@ class Panels:
 
         def draw(name: str, axes: Axes) -> None:
             x, key = cut.free[cut.axis], name + self.mean
-            for curve, columns, overlay in zip(cut.curves, ours, overlays, strict=True):
-                color = axes.plot(x, columns[key], label=cut.label(curve))[0].get_color()
+            style = "s:" if self.domain[cut.axis].values else "-"
+            for curve, columns, overlay, color in zip(cut.curves, ours, overlays, _colors(cut), strict=True):
+                axes.plot(x, columns[key], style, color=color, label=literal(cut.label(curve)))
                 if self.mean:
                     low, high = (columns[f"{name}_q{level:g}"] for level in BAND)
                     axes.fill_between(x, low, high, color=color, alpha=0.25, linewidth=0)
@@ -84,6 +117,9 @@ class Panels:
                     axes.plot(overlay[cut.axis], overlay[key], "o", color=color, mfc="none", ms=5, markevery=every)
             title = f"{name}: mean and {BAND[0]:.0%} to {BAND[1]:.0%}" if self.mean else name
             self._finish(axes, title, cut.common, cut.axis)
+            low, high = axes.get_ylim()
+            if high - low < LEAST_RANGE * abs(high):
+                axes.set_ylim(high - 0.05 * abs(high), high + 0.05 * abs(high))
             if len(cut.curves) > 1:
                 axes.legend()
 
@@ -91,7 +127,7 @@ class Panels:
 
     def _overlay(self, names: Sequence[str], cut: Cut, curve: Point) -> Columns:
         """The other solution along a curve, or the rows of the table that lie on it."""
-        if self.other is not None and (shared := self._shared(self.other, names)):
+        if self.other is not None and (shared := _shared(self.other, names)):
             values = self.other.evaluate(cut.line(curve), outputs=shared, samples=CURVE_SAMPLES)
             return {**values, cut.axis: cut.free[cut.axis]}
         if cut.axis not in self.rows:
@@ -101,46 +137,51 @@ class Panels:
             on_curve &= np.isclose(self.rows[name], curve[name], rtol=1e-6, atol=1e-12)
         return {name: values[on_curve] for name, values in {**self.rows, **self.readings}.items()}
 
-    @staticmethod
-    def _shared(other: Solution, names: Sequence[str]) -> list[str]:
-        known = {*other.outputs, *(each.symbol.label for each in other.compiled.model.unknowns)}
-        return [name for name in names if name in known]
-
-    def _differences(self) -> Iterator[Panel]:
+    def _differences(self, names: Sequence[str], cut: Cut) -> Iterator[Panel]:
         """Against a table every row is shown, whether or not it lies on a curve."""
-        cut, keys = self.cut, [name + self.mean for name in self.fields]
+        keys = [name + self.mean for name in names]
         pairs: list[tuple[Columns, Columns]] = []
-        if self.other is not None and (shared := self._shared(self.other, self.fields)):
-            x, style, where = cut.free[cut.axis], "-", cut.common
+        if self.other is not None and (shared := _shared(self.other, names)):
+            x, style, where, colors = cut.free[cut.axis], "-", cut.common, _colors(cut)
             ours, theirs = (self._on_curves(each, shared, cut, SAMPLES // 4) for each in (self.solution, self.other))
             pairs = list(zip(ours, theirs, strict=True))
         elif cut.axis in self.rows:
-            x, style, where = self.rows[cut.axis], "k.", {}
+            x, style, where, colors = self.rows[cut.axis], ".", {}, ["black"]
             pairs = [(self.solution.evaluate(self.rows), self.readings)]
 
         def draw(key: str, axes: Axes) -> None:
-            for found, wanted in pairs:
-                axes.plot(x, found[key] - wanted[key], style, ms=3)
+            for (found, wanted), color in zip(pairs, colors, strict=True):
+                axes.plot(x, found[key] - wanted[key], style, color=color, ms=3, rasterized=len(x) > 10_000)
             self._finish(axes, f"{key}: this run − the other", where, cut.axis)
 
         return (partial(draw, key) for key in keys if pairs and all(key in columns for columns in pairs[0]))
 
     def _maps(self, names: Sequence[str], cut: Cut, pair: Sequence[str], suffixes: Sequence[str]) -> Iterator[Panel]:
-        plane, others = cut.plane(pair)
+        plane, others = cut.plane(pair, UNCERTAIN_MAP_POINTS if self.mean else MAP_POINTS)
+        x, y = (plane[name].ravel() for name in pair)
         columns = self.solution.evaluate({**plane, **others}, outputs=names, samples=MAP_SAMPLES)
+        maps = {name + suffix: columns[name + suffix] for suffix in suffixes for name in names}
+        if self.other is not None and set(pair) <= set(self._space(cut)) and (shared := _shared(self.other, names)):
+            theirs = self.other.evaluate({**plane, **others}, outputs=shared, samples=MAP_SAMPLES)
+            maps |= {f"{key}: this run − the other": maps[key] - theirs[key] for key in maps if key in theirs}
 
-        def draw(key: str, axes: Axes) -> None:
-            values = columns[key].T
+        def draw(title: str, axes: Axes) -> None:
+            values = maps[title].T
             signed = min(-values.min(), values.max()) > 0.05 * np.abs(values).max()
             colors = {"cmap": "RdBu_r", "norm": CenteredNorm()} if signed else {}
-            x, y = (plane[name].ravel() for name in pair)
             axes.figure.colorbar(axes.pcolormesh(x, y, values, shading="gouraud", rasterized=True, **colors))  # type: ignore[arg-type]
-            self._finish(axes, key, others, *pair)
+            self._finish(axes, title, others, *pair)
+            axes.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))
+            alike = self.domain[pair[0]].role == self.domain[pair[1]].role != "parameter"
+            if alike and 1 / TRUE_SHAPE <= np.ptp(y) / np.ptp(x) <= TRUE_SHAPE:
+                axes.set_aspect("equal")
 
-        return (partial(draw, name + suffix) for suffix in suffixes for name in names)
+        return (partial(draw, title) for title in maps)
 
     def _finish(self, axes: Axes, title: str, where: Point, x: str, y: str | None = None) -> None:
-        axes.set(title="\n".join([title, *textwrap.wrap(describe(where), 40, max_lines=2)]), xlabel=x, ylabel=y)
+        unbroken = describe(where).replace(" = ", "\0=\0")
+        lines = [line.replace("\0", " ") for line in textwrap.wrap(unbroken, TITLE_SIGNS - 8, max_lines=2)]
+        axes.set(title="\n".join([title, *lines]), xlabel=x, ylabel=y)
         axes.locator_params("x", nbins=5)
         if self.domain[x].log:
             axes.set_xscale("log")
@@ -148,12 +189,19 @@ class Panels:
             axes.set_yscale("log")
 
 
-def _draw_loss(history: Mapping[str, Sequence[float]], axes: Axes) -> None:
-    terms = [name for name in history if name not in HISTORY_COLUMNS]
-    for name in terms:
-        axes.plot(history["step"], history[name], label=name, linewidth=1)
-    if len(terms) > 1:
-        axes.plot(history["step"], history["loss"], "k:", label="sum", linewidth=1)
-    axes.set_yscale("log", nonpositive="mask")
-    axes.set(xlabel="step", title="loss")
-    axes.legend()
+def _draw_numbers(numbers: Columns, where: str, axes: Axes) -> None:
+    lines = [f"{name} = {value:.6g}" for name, value in numbers.items()]
+    axes.text(0.5, 0.5, "\n".join(lines), ha="center", va="center", fontsize=11, linespacing=1.8)
+    axes.set(title=f"outputs that are one number\n{where}".strip(), xticks=[], yticks=[])
+
+
+def _shared(other: Solution, names: Sequence[str]) -> list[str]:
+    model = other.compiled.model
+    known = {*other.outputs, *model.definitions, *(each.symbol.label for each in model.unknowns)}
+    return [name for name in names if name in known]
+
+
+def _colors(cut: Cut) -> list[str]:
+    """A few curves are told apart by hue, and many by their order."""
+    count = len(cut.curves)
+    return [f"C{i}" if count < 5 else to_hex(colormaps["viridis"](0.9 * i / (count - 1))) for i in range(count)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,29 +11,27 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import safetensors.torch
-import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from apnn.compiler.errors import InputError
 from apnn.compiler.layout import Output
 from apnn.compiler.pipeline import Compiled
 from apnn.runtime.approximation import Approximation
 from apnn.runtime.equations import CompiledEquations, bind
 from apnn.runtime.results import folder
 from apnn.runtime.results.destination import check_folder, write_folder
-from apnn.runtime.results.domain import Array, Domain, mesh
+from apnn.runtime.results.domain import Array, Domain
+from apnn.runtime.results.evaluation import evaluate
 from apnn.runtime.results.outputs import Outputs
 from apnn.runtime.results.record import Record
 from apnn.runtime.results.snapshot import compile_snapshot, output_settings
-from apnn.runtime.results.statistics import SAMPLES, Reduction, Statistics
+from apnn.runtime.results.statistics import SAMPLES, Statistics
 
 if TYPE_CHECKING:
     import xarray
     from matplotlib.figure import Figure
 
 EXACT_POINTS = 2048
-MOST_SAMPLES = 2**20
 
 
 class Solution:
@@ -50,10 +49,16 @@ class Solution:
         self.compiled, self.equations, self.approximation = compiled, equations, approximation
         self.record, self.files = record, files
         self.domain = Domain(compiled)
-        self._additions: list[str] = []
+        self._additions: tuple[str, ...] = ()
+        self._extensions: dict[tuple[str, ...], tuple[Compiled, CompiledEquations]] = {}
 
     def __repr__(self) -> str:
         return self.record.summary()
+
+    def _repr_html_(self) -> str:
+        from apnn.runtime.results.markup import record_html
+
+        return record_html(self.record)
 
     @property
     def outputs(self) -> dict[str, Output]:
@@ -64,15 +69,23 @@ class Solution:
         """The loss and its terms during training, by column. A classical solution has none."""
         return folder.read_history(self.files[folder.HISTORY]) if folder.HISTORY in self.files else {}
 
+    def entries(self, name: str) -> list[str]:
+        """The outputs that a name stands for: itself, or the entries of a vector or a matrix."""
+        pattern = re.compile(rf"{re.escape(name)}(_\d+)+")
+        return [name] if name in self.outputs else [each for each in self.outputs if pattern.fullmatch(each)]
+
     def with_outputs(self, /, *names: str, **expressions: str) -> Solution:
         """The same solution with more outputs: unknowns and definitions of the spec by name, or new expressions."""
         wanted = {name: None for name in names if name not in self.outputs} | expressions
         if not wanted:
             return self
+        additions = (*self._additions, *output_settings(self.compiled, wanted))
+        if additions not in self._extensions:  # a loop over `evaluate` would compile them each time
+            compiled = compile_snapshot(self.files, Path(), additions)
+            self._extensions[additions] = compiled, bind(compiled.source)
         extended = copy.copy(self)
-        extended._additions = [*self._additions, *output_settings(self.compiled, wanted)]
-        extended.compiled = compile_snapshot(self.files, Path(), extended._additions)
-        extended.equations = bind(extended.compiled.source)
+        extended._additions = additions
+        extended.compiled, extended.equations = self._extensions[additions]
         return extended
 
     def with_distributions(self) -> Solution:
@@ -96,45 +109,50 @@ class Solution:
         variables an output gives NAME_mean and NAME_std, and on request NAME_q0.05, NAME_sobol_z, NAME_sobol_total_z.
         """
         given = {**(at or {}), **coordinates}
-        points, shape = self.domain.checked(given)
-        if self.record.method != "network" and any(values.requires_grad for values in points.values()):
-            raise InputError('autograd does not reach a classical solution. Use, say, with_outputs(slope="dx(rho)")')
-        if outputs is None:
-            solution = self.with_distributions() if set(self.domain.names("velocity")) <= points.keys() else self
-        else:
-            outputs = [outputs] if isinstance(outputs, str) else outputs
-            solution = self.with_outputs(*outputs)
-        chosen = solution._determined(points, outputs)
-        reductions = self._reductions(points, quantiles, sobol, samples)
-        for name in self.domain.names("time", "space", "parameter", "velocity"):
-            if name not in points:  # no chosen output depends on it
-                points[name] = torch.from_numpy(self.domain[name].at([0.5])).expand(shape.numel())
-        evaluator = solution._evaluator()
-        columns = {k: v for each in reductions for k, v in evaluator.columns(points, chosen, each).items()}
+        columns = evaluate(self, given, outputs, quantiles, sobol, samples)
         if any(isinstance(values, Tensor) for values in given.values()):
-            return {name: values.reshape(shape) for name, values in columns.items()}
-        return {name: values.detach().reshape(shape).numpy() for name, values in columns.items()}
+            return columns
+        return {name: values.detach().numpy() for name, values in columns.items()}
 
-    def grid(self, given: Mapping[str, ArrayLike], count: int | None = None) -> dict[str, Array]:
+    def grid(
+        self, given: Mapping[str, ArrayLike], count: int | None = None, distributions: bool = False
+    ) -> dict[str, Array]:
         """The axes `given`, and whole axes for the other coordinates that the outputs need."""
-        kinetic = all(each.kinetic for each in self.outputs.values()) or given.keys() & self.domain.names("velocity")
-        needed = self.domain.names("time", "space", "parameter") + (self.domain.names("velocity") if kinetic else [])
+        moving = given.keys() & self.domain.names("velocity", "stand-in")
+        kinetic = distributions or moving or all(each.kinetic for each in self.outputs.values())
+        needed = self.domain.names("time", "space", "parameter") + (self.domain.velocity_axes(given) if kinetic else [])
         return self.domain.axes(given, needed, count)
 
-    def to_xarray(self, at: Mapping[str, ArrayLike] | None = None, /, **keywords: Any) -> xarray.Dataset:
-        """The outputs on a grid. It takes the arguments of `evaluate`, with each coordinate a number or an axis."""
-        import xarray
+    def to_xarray(
+        self,
+        at: Mapping[str, ArrayLike] | None = None,
+        /,
+        *,
+        points: int | None = None,
+        distributions: bool = False,
+        outputs: Sequence[str] | None = None,
+        quantiles: Sequence[float] = (),
+        sobol: bool = False,
+        samples: int = SAMPLES,
+        **coordinates: ArrayLike,
+    ) -> xarray.Dataset:
+        """The outputs on a grid, with how they came about. A coordinate is a number or an axis.
 
-        options = {
-            name: keywords.pop(name) for name in ("outputs", "quantiles", "sobol", "samples") if name in keywords
-        }
-        given = {**(at or {}), **keywords}
-        axes = self.grid(given)
-        columns = self.evaluate(mesh(axes), **options)
-        record = self.record
-        attributes = {"name": record.name, "method": record.method, "verdict": record.verdict, **record.versions}
-        dataset = xarray.Dataset({name: (tuple(axes), values) for name, values in columns.items()}, axes, attributes)
+        One that is left out covers its range, with `points` values if that is given. `distributions` adds the
+        kinetic unknowns, and so does a velocity among the coordinates. The other options are those of `evaluate`.
+        """
+        from apnn.runtime.results.dataset import to_dataset
+
+        given = {**(at or {}), **coordinates}
+        axes = self.grid(given, points, distributions)
+        dataset = to_dataset(self, axes, outputs, quantiles=quantiles, sobol=sobol, samples=samples)
         return dataset.squeeze([name for name, values in given.items() if np.ndim(values) == 0])
+
+    def export(self, out: str | Path, at: Mapping[str, ArrayLike] | None = None, /, **options: Any) -> None:
+        """Write what `to_xarray` gives for these arguments, as .nc (NetCDF), .csv, or .pvd or .vtr (VTK)."""
+        from apnn.runtime.results.export import export
+
+        export(self, Path(out), at or {}, options)
 
     def plot(
         self,
@@ -151,6 +169,21 @@ class Solution:
         against = Path(against) if isinstance(against, str) else against
         return draw(self, None if out is None else Path(out), kinds, outputs, at or {}, against)
 
+    def report(
+        self,
+        out: str | Path,
+        *,
+        kinds: Sequence[str] = (),
+        outputs: Sequence[str] = (),
+        at: Mapping[str, ArrayLike] | None = None,
+        against: Solution | str | Path | None = None,
+    ) -> None:
+        """Write one HTML page with the verdict, the figures of `plot` and the derivation."""
+        from apnn.runtime.results.report import write_report
+
+        against = Path(against) if isinstance(against, str) else against
+        write_report(self, Path(out), kinds, outputs, at or {}, against)
+
     def save(self, out: str | Path, *, force: bool = False) -> None:
         """Write a run folder. Only `force` replaces an earlier run."""
         check_folder(Path(out), force)
@@ -158,9 +191,11 @@ class Solution:
 
     def write(self, out: Path, force: bool) -> None:
         """`save`, to a place that was checked before the work began. If it is taken by now, the run lands beside it."""
+        write_folder(out, self.as_run().contents(), force)
+
+    def as_run(self) -> folder.Run:
         tensors = {name: each.detach().contiguous().clone() for name, each in self.approximation.tensors().items()}
-        run = folder.Run(self.record, {**self.files, folder.WEIGHTS: safetensors.torch.save(tensors)})
-        write_folder(out, run.contents(), force)
+        return folder.Run(self.record, {**self.files, folder.WEIGHTS: safetensors.torch.save(tensors)})
 
     def measure_exact_errors(self) -> None:
         """Put the errors against the spec's `exact` section into the record."""
@@ -168,36 +203,8 @@ class Solution:
             points = self.domain.scatter(self.domain.names("time", "space", "parameter"), EXACT_POINTS)
             if self.domain.names("random"):
                 points |= Statistics(self.compiled.layout, self.approximation, EXACT_POINTS).shuffled_draws()
-            errors = self.with_outputs(*exact)._evaluator().exact_errors(self.domain.checked(points)[0])
+            errors = self.with_outputs(*exact).evaluator().exact_errors(self.domain.checked(points)[0])
             self.record = replace(self.record, exact_errors=errors)
 
-    def _evaluator(self) -> Outputs:
+    def evaluator(self) -> Outputs:
         return Outputs(self.compiled.layout, self.equations, self.approximation)
-
-    def _determined(self, points: Mapping[str, Tensor], names: Sequence[str] | None) -> list[Output]:
-        known = {*points, *self.domain.names("random")}
-        lacking = {
-            name: [each for each in self.domain if each in self.outputs[name].coordinates - known]
-            for name in names or self.outputs
-        }
-        chosen = [self.outputs[name] for name, absent in lacking.items() if not absent]
-        if not chosen or (names and len(chosen) < len(lacking)):
-            needs = "; ".join(f"{name} needs {', '.join(absent)}" for name, absent in lacking.items() if absent)
-            raise InputError(f"the points have too few coordinates: {needs}")
-        return chosen
-
-    def _reductions(
-        self, points: Mapping[str, Tensor], quantiles: Sequence[float], sobol: bool, samples: int
-    ) -> list[Reduction]:
-        random = self.domain.names("random")
-        absent = [name for name in random if name not in points]
-        if not absent:
-            if len(quantiles) or sobol:
-                cause = "the points fix them" if random else "this problem has none"
-                raise InputError(f"quantiles and Sobol indices are taken over the random variables, and {cause}")
-            return [Reduction({}, lambda values: {"": values[:, 0]})]
-        if len(absent) < len(random):
-            raise InputError(f"give all of the random variables, or none for statistics; {', '.join(absent)} not given")
-        if not 2 <= samples <= MOST_SAMPLES:
-            raise InputError(f"the number of samples lies between 2 and {MOST_SAMPLES:,}, and is best a power of 2")
-        return Statistics(self.compiled.layout, self.approximation, samples).reductions(list(quantiles), sobol)

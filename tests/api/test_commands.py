@@ -1,16 +1,18 @@
 import io
 import json
 import runpy
+import shutil
 from pathlib import Path
 
 import jsonschema
 import numpy as np
 import pytest
+import xarray
 import yaml
 from solutions import DIFFUSED, DIFFUSION, QUICK, command
 
 import apnn
-from apnn import specs
+from apnn import cli, specs
 
 
 @pytest.fixture(autouse=True)
@@ -106,6 +108,9 @@ def test_grids(capsys, reference, axes):
         ("evaluate RUN --grid --expr q=rho*", "--expr:1"),
         ("evaluate RUN --grid --sobol", "has none"),
         ("plot RUN --out heat.yaml", "ends in .png"),
+        ("export RUN --out heat.yaml", "ends in .nc"),
+        ("export RUN t=5", "outside the domain"),
+        ("export RUN --distributions --out all.vtr 2000", "limit is"),
         ("new heat", "exists"),
     ],
 )
@@ -147,4 +152,15 @@ def test_new_writes_a_whole_spec_that_follows_the_schema(capsys):
 
 def test_version_and_help(capsys):
     assert command(capsys, "--version")[:2] == (0, f"apnn {apnn.__version__}\n")
-    assert "apnn solve bgk_wave --time" in command(capsys, "solve", "--help")[1]
+    for each in cli.APNN.registered_commands:
+        assert f"  apnn {each.name}" in command(capsys, each.name, "--help")[1].partition("\n")[2]
+
+
+def test_plot_and_export_write_into_the_run(capsys, reference):
+    run = shutil.copytree(reference, "copy")
+    assert command(capsys, "plot", run, "--kind", "profiles")[0] == 0
+    assert command(capsys, "export", run, 5, "t=0.1", "--expr", "twice=2*rho")[0] == 0
+    assert {"solution.png", "report.html"} <= {each.name for each in Path(run).iterdir()}
+    dataset = xarray.load_dataset("copy/solution.nc")
+    assert dict(dataset.sizes) == {"x": 5}
+    np.testing.assert_allclose(dataset["twice"], 2 * diffused(dataset), atol=1e-4)

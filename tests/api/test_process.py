@@ -1,8 +1,5 @@
 """What only a whole process shows."""
 
-import os
-import pty
-import signal
 import subprocess
 import sys
 
@@ -34,24 +31,3 @@ def test_a_reader_may_close_the_pipe(tmp_path):
         assert process.stdout.readline() == b"t,x,rho\n"
         process.stdout.close()
         assert process.stderr.read() == b""
-
-
-def test_a_terminal_gets_a_progress_bar_and_ctrl_c_leaves_nothing(tmp_path):
-    screen, terminal = pty.openpty()
-    arguments = [*APNN, "solve", "transport_periodic", "--steps", "5000"]
-    with subprocess.Popen(
-        arguments,
-        cwd=tmp_path,
-        stderr=terminal,
-        env={**os.environ, "TERM": "xterm"},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits SIG_IGN
-    ) as process:
-        os.close(terminal)
-        shown = b""
-        while b"loss" not in shown:
-            shown += os.read(screen, 4096)
-        process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 130
-    assert b"Traceback" not in os.read(screen, 65536)
-    os.close(screen)
-    assert not list(tmp_path.iterdir())

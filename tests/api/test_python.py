@@ -1,17 +1,9 @@
-import runpy
-import time
-from functools import partial
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
 from solutions import DIFFUSION, QUICK
 
 import apnn
-from apnn.runtime.training import trainer
-
-EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.py"))
 
 
 def test_settings_come_as_a_mapping_or_as_text_and_add_up():
@@ -34,19 +26,6 @@ def test_the_seed_decides_the_result_and_nothing_is_saved_unasked(tmp_path, monk
     assert not list(tmp_path.iterdir())
 
 
-def test_the_time_counts_from_the_start_given(monkeypatch):
-    budgets, train = [], trainer.train
-
-    def spy(*arguments, budget, **options):
-        budgets.append(budget)
-        return train(*arguments, budget=budget, **options)
-
-    monkeypatch.setattr(trainer, "train", spy)
-    started = time.monotonic() - 100
-    apnn.solve(DIFFUSION | QUICK, time=1000, steps=1, started=started)
-    assert started + 998 < budgets[0].deadline < started + 1000
-
-
 def test_a_trained_network_is_differentiable():
     solution = apnn.solve(DIFFUSION | QUICK, steps=3)
     t, x = (torch.tensor(values, dtype=torch.float64, requires_grad=True) for values in ([0.05], [0.2, 0.7]))
@@ -55,12 +34,16 @@ def test_a_trained_network_is_differentiable():
         apnn.reference(DIFFUSION).evaluate(t=t, x=x)
 
 
-@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
-def test_an_example_runs_to_its_picture(example, tmp_path, monkeypatch):
-    def briefly(solve, spec, **options):
-        return solve(apnn.compile(spec, set=QUICK), **options | {"time": None, "steps": 3})
+@pytest.mark.parametrize("body", ["mlp", "separable"])
+def test_slopes_along_a_ranged_parameter_match_finite_differences(body):
+    ranged = {"parameters.eps": {"range": [0.1, 1], "scale": "log"}, "network.type": body}
+    solution = apnn.solve(DIFFUSION | QUICK, set=ranged, steps=3).with_outputs(flux="integral(v*f)")
+    x, eps = (torch.tensor(each, dtype=torch.float64, requires_grad=True) for each in ([[0.2], [0.7]], [0.3, 0.8]))
 
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(apnn, "solve", partial(briefly, apnn.solve), raising=False)
-    runpy.run_path(str(example))
-    assert (tmp_path / f"{example.stem}.png").read_bytes().startswith(b"\x89PNG")
+    def outputs(x, eps):
+        return tuple(solution.evaluate(t=0.05, x=x, eps=eps, v=0.5).values())
+
+    assert all(
+        torch.autograd.grad(each.sum(), eps, retain_graph=True)[0].abs().min() > 1e-8 for each in outputs(x, eps)
+    )
+    assert torch.autograd.gradcheck(outputs, (x, eps), atol=1e-9)

@@ -59,6 +59,40 @@ def test_slices_of_a_box_go_through_its_peak_unless_told():
     assert list(panels(box.plot(kinds=["maps"], at={"y": 0.1}))) == ["rho\ny = 0.1, t = 0.1"]
 
 
+def test_a_family_is_drawn_across_its_parameter():
+    family = known(varied(DIFFUSION, parameters={"eps": {"range": [0.1, 0.5]}}), lambda t, x, eps: {"rho": eps * x + t})
+    lines = panels(family.plot(kinds=["profiles"]))["rho\nt = 0.1"].lines
+    assert [line.get_label() for line in lines] == [f"eps = 0.{digit}" for digit in range(1, 6)]
+    np.testing.assert_allclose(lines[1].get_ydata(), 0.2 * lines[1].get_xdata() + 0.1)
+
+
+def test_an_output_is_drawn_over_its_own_coordinates(solution):
+    extended = solution.with_outputs(mass="integral(rho, x)", total="integral(rho, x, t)")
+    drawn = panels(extended.plot(outputs=["mass", "total"]))
+    assert list(drawn) == ["mass", "outputs that are one number"]
+    (line,) = drawn["mass"].lines
+    np.testing.assert_allclose(line.get_ydata(), 1 + line.get_xdata() / 2, rtol=1e-12)
+    assert drawn["outputs that are one number"].texts[0].get_text() == "total = 0.1025"
+
+
+def test_a_direction_is_drawn_by_its_angle():
+    disc = known("transport_2d", lambda t, x, y: {"rho": 1 + 0 * x}).with_outputs(side="omega[1]*f")
+    axes = disc.plot(kinds=["velocity"], outputs=["side"], at={"t": 0}).axes[0]
+    assert axes.get_xlabel() == "azimuth"
+    np.testing.assert_allclose(axes.lines[0].get_ydata(), np.sin(axes.lines[0].get_xdata()), atol=1e-3)
+
+
+def test_readings_are_drawn_against_the_run():
+    fitted = known("transport_inverse", lambda t, x: {"rho": 1 + x})
+    table = fitted.compiled.layout.observations.columns
+    misfit = fitted.plot(kinds=["readings"]).axes[0].lines[1]
+    np.testing.assert_allclose(misfit.get_ydata(), np.subtract(table["rho"], 1) - table["x"], atol=1e-14)
+
+
+def test_a_notebook_shows_a_figure_without_pyplot(solution):
+    assert solution.plot(kinds=["profiles"])._repr_png_().startswith(b"\x89PNG")
+
+
 def test_a_band_runs_between_two_quantiles():
     figure = known(UNCERTAIN, lambda t, x, z: {"rho": z + 0 * x}).plot(kinds=["profiles"], at={"x": [0.5]})
     (band,) = figure.axes[0].collections
@@ -78,6 +112,7 @@ def test_files_are_written_whatever_the_name_of_the_spec(solution, tmp_path, nam
         ({"out": "spec.yaml"}, "ends in .png or .pdf"),
         ({"kinds": ["pie"]}, "choose from profiles"),
         ({"kinds": ["loss"]}, "not trained"),
+        ({"kinds": ["readings"]}, "no observations"),
         ({"kinds": ["maps"], "at": {"t": 0}}, "too few coordinates"),
         ({"at": {"t": 7}}, "outside the domain"),
     ],

@@ -40,6 +40,15 @@ def test_velocities_give_the_distribution(solution):
     np.testing.assert_allclose(solution.evaluate(t=0.1, x=0.5, v=v)["f"], expected, atol=1e-6)
 
 
+def test_a_product_of_places_and_velocities_gives_what_its_single_points_do(solution, monkeypatch):
+    monkeypatch.setattr(outputs, "CHUNK_VELOCITIES", 4)
+    at = {"t": np.array([0, 0.1])[:, None, None], "v": np.linspace(-2, 2, 7)[:, None], "x": np.array([0.1, 0.5, 0.9])}
+    single = dict(zip(at, np.broadcast_arrays(*at.values()), strict=True))
+    found = solution.evaluate(at)
+    for name, values in solution.evaluate(single).items():
+        np.testing.assert_allclose(found[name], values, rtol=1e-12, strict=True)
+
+
 def test_added_outputs_may_hold_moments_and_derivatives_and_build_on_each_other(solution):
     extended = solution.with_outputs(energy="integral(v^2*f)").with_outputs("u", slope="dx(rho)", twice="2*energy")
     values = extended.evaluate(t=0.1, x=0.5)

@@ -1,0 +1,93 @@
+"""A solution on a grid, as an xarray `Dataset` that says how it came about."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray
+
+from apnn.runtime.results.destination import SPEC
+from apnn.runtime.results.domain import Array, mesh, meshes, slabs
+from apnn.runtime.results.evaluation import choose_outputs
+from apnn.runtime.results.record import printable
+
+if TYPE_CHECKING:
+    from apnn.runtime.results.solution import Solution
+
+
+def to_dataset(
+    solution: Solution, axes: Mapping[str, Array], names: Sequence[str] | None, **statistics: Any
+) -> xarray.Dataset:
+    """Each variable has the dimensions that it depends on, so a moment is not repeated along the velocities."""
+    domain = solution.domain
+    corner, _ = domain.validated({name: values[0] for name, values in axes.items()})
+    solution, chosen = choose_outputs(solution, corner, names)
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for output in chosen:
+        needed = {*output.coordinates, *domain.names("random"), *domain.names("stand-in") * output.kinetic}
+        groups.setdefault(tuple(name for name in axes if name in needed), []).append(output.name)
+    estimates, variables = solution.record.estimates, {}
+    for dimensions, members in groups.items():
+        own = {name: axes[name] for name in dimensions}
+        for name, values in _filled(solution, own, members, statistics).items():
+            notes = {"estimated_relative_error": _number(estimates[name])} if name in estimates else {}
+            variables[name] = (dimensions, values, notes)
+    return xarray.Dataset(variables, _coordinates(solution, axes), _provenance(solution))
+
+
+def _filled(
+    solution: Solution, axes: Mapping[str, Array], names: Sequence[str], statistics: Mapping[str, Any]
+) -> dict[str, Array]:
+    """A slab at a time, so that little more memory is needed than the result takes."""
+    columns: dict[str, Array] = {}
+    for slab, points in zip(slabs(axes), meshes(axes), strict=True):
+        for name, values in solution.evaluate(points, outputs=names, **statistics).items():
+            if name not in columns:
+                columns[name] = np.empty([len(axis) for axis in axes.values()])
+            columns[name][tuple(slab.values())] = values
+    return columns
+
+
+def _coordinates(solution: Solution, axes: Mapping[str, Array]) -> dict[str, Any]:
+    """The axes; the velocities that stand-ins mean; and the parameters, as scalars that `xarray.concat` can join."""
+    domain = solution.domain
+    letters = dict(zip(domain.names("space"), "XYZ", strict=False)) | dict.fromkeys(domain.names("time"), "T")
+    coordinates: dict[str, Any] = {
+        name: (name, values, {"role": domain[name].role, **({"axis": letters[name]} if name in letters else {})})
+        for name, values in axes.items()
+    }
+    stand_ins = {name: axes[name] for name in domain.names("stand-in") if name in axes}
+    components, shape = domain.validated(mesh(stand_ins))
+    for name, values in components.items():
+        coordinates[name] = (tuple(stand_ins), values.expand(shape).numpy().copy(), {"role": "velocity"})
+    for name, value in domain.fixed.items():
+        coordinates[name] = ((), value, {"role": "parameter"})
+    for name, estimate in solution.record.inferred.items():
+        notes = {"role": "inferred", "standard_error": _number(estimate["standard_error"])}
+        coordinates[name] = ((), _number(estimate["value"]), notes)
+    return coordinates
+
+
+def _provenance(solution: Solution) -> dict[str, str | float]:
+    """Text and numbers only, which is all that NetCDF keeps."""
+    record = solution.record
+    attributes = {
+        "title": printable(record.name),
+        "description": printable(solution.compiled.model.description),
+        "source": ", ".join(f"{name} {version}" for name, version in record.versions.items()),
+        "method": record.method,
+        "trusted": int(record.trusted),
+        "verdict": printable(record.verdict),
+        "seed": record.seed,
+        "steps": record.steps,
+        "seconds": record.seconds,
+        "spec": solution.files[SPEC].decode(),
+    }
+    return {name: value for name, value in attributes.items() if isinstance(value, int | float) or value}
+
+
+def _number(figure: float | None) -> float:
+    return math.nan if figure is None else figure
