@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 from apnn.compiler.errors import InputError
 from apnn.compiler.pipeline import Spec
 from apnn.problem import Problem, Settings, compile
-from apnn.runtime.results.destination import check_folder, claimed
+from apnn.runtime.results.destination import CHECKPOINT_SECONDS, check_folder, claimed
 from apnn.runtime.results.record import Record
 from apnn.runtime.results.snapshot import take_snapshot
 
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 Backend = Literal["native", "deepxde"]
 
 LARGEST_SEED = 2**31 - 1
-CHECKPOINT_SECONDS = 5.0
 
 
 def solve(

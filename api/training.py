@@ -84,7 +84,7 @@ class Training:
             if found and found.finished:
                 self._tell(f"{out} is finished, so there is nothing to resume. --force alone solves it again")
                 return load(out, network=self.network)
-            resumed = found and self._resumed(out, found.run)
+            resumed = None if found is None else self._resumed(out, found.run)
             solution = self._train(resumed, Saver(partial(self._save, out), every))
             self.team.led(lambda: resumption.write_finished(out, solution.as_run(), force or found is not None))
         return solution

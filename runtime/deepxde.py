@@ -31,6 +31,8 @@ with (
 ):
     import deepxde as dde
 
+__all__ = ["CompiledData", "CompiledNetwork", "dde", "require_supported", "to_deepxde"]
+
 Points = tuple[NDArray[np.float64], None]  # inputs, and no targets
 
 

@@ -16,11 +16,11 @@ import apnn
 from apnn.cli.options import Force, Set, Spec
 from apnn.cli.results import FIGURE
 from apnn.cli.specs import compiled, tell
-from apnn.runtime.results.destination import folder_name
-from apnn.solvers import CHECKPOINT_SECONDS, Backend
+from apnn.runtime.results.destination import CHECKPOINT_SECONDS, folder_name
 
 if TYPE_CHECKING:
     from apnn.runtime.training.schedule import Report
+    from apnn.solvers import Backend
 
 EXIT_SECONDS = 0.4
 PLOT_SECONDS = 3.0
@@ -69,7 +69,7 @@ def solve(
             steps=steps,
             seed=seed,
             device=device,
-            backend=cast(Backend, backend),
+            backend=cast("Backend", backend),
             out=out,
             force=force,
             resume=resume,

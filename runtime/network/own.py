@@ -60,7 +60,7 @@ def with_module(layout: Layout, inputs: int, own: OwnModule, seed: int = 0) -> L
     trial = torch.linspace(-1, 1, TRIAL_POINTS * inputs, dtype=torch.float64, device="cpu").view(-1, inputs)
     with torch.random.fork_rng(devices=[]), torch.device("cpu"), torch.no_grad():
         torch.default_generator.manual_seed(seed)
-        module = copy.deepcopy(own) if isinstance(own, nn.Module) else own(inputs)
+        module = copy.deepcopy(own) if isinstance(own, nn.Module) or not callable(own) else own(inputs)
         if not isinstance(module, nn.Module):
             raise InputError("`network` is a torch.nn.Module, or a function of the number of inputs that gives one")
         module = module.to("cpu", torch.float64).eval()
@@ -72,6 +72,6 @@ def with_module(layout: Layout, inputs: int, own: OwnModule, seed: int = 0) -> L
         raise InputError(f"the network has to map a tensor (points, {inputs}) to a tensor (points, features)")
     if not torch.allclose(features[:2], first):
         raise InputError("the network has to treat each point by itself, and always alike")
-    sizes = {"type": "mlp", "features": features.shape[1], "most_features": features.shape[1]}
-    network = OwnNetwork(**vars(layout.settings.network) | sizes, module=module)
+    plain = replace(layout.settings.network, type="mlp", features=features.shape[1], most_features=features.shape[1])
+    network = OwnNetwork(**vars(plain), module=module)
     return replace(layout, settings=replace(layout.settings, network=network))

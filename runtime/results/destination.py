@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import glob
 import os
 import re
 import secrets
@@ -17,6 +18,7 @@ from apnn.compiler.errors import ApnnError, InputError
 RECORD, SPEC, CHECKPOINT = "run.json", "spec.yaml", "checkpoint.zip"
 MODULE, MARKDOWN, LATEX = "equations.py", "derivation.md", "derivation.tex"
 LONGEST_NAME = 60
+CHECKPOINT_SECONDS = 5.0  # between two checkpoints, by default
 
 
 def folder_name(name: str) -> str:
@@ -107,6 +109,16 @@ def replacing(out: Path) -> Iterator[Path]:
         raise _unwritable(out, error) from None
 
 
+def remove_drafts(path: Path) -> None:
+    """A process that is killed while it replaces a file leaves its draft."""
+    for draft in _drafts(path):
+        draft.unlink()
+
+
+def _drafts(path: Path) -> list[Path]:
+    return list(path.parent.glob(f"{glob.escape(path.name[:LONGEST_NAME])}.new-{'[0-9a-f]' * 8}"))
+
+
 def _flush(path: Path) -> None:
     """So that a power cut cannot leave the new name with no content."""
     with path.open("rb+") as file:
@@ -130,8 +142,7 @@ def _check_vacancy(out: Path, force: bool) -> None:
         raise InputError(f"{out} is a file, and a folder is needed. Choose another --out")
     if Path.cwd().is_relative_to(out.resolve()) or out.is_mount():
         raise InputError(f"{out} is in use as the working folder or a mount. Name a new folder inside it with --out")
-    # A process that is killed while it writes a checkpoint leaves a draft of it.
-    entries = {entry.name for entry in out.iterdir() if not entry.name.startswith(f"{CHECKPOINT}.new-")}
+    entries = {entry.name for entry in set(out.iterdir()).difference(_drafts(out / CHECKPOINT))}
     if entries and not ({RECORD, SPEC} <= entries or CHECKPOINT in entries or is_compiled_output(out)):
         raise InputError(f"{out} holds files and is neither a run nor compiled output. Choose another --out")
     if CHECKPOINT in entries and not force:

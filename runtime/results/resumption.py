@@ -60,15 +60,16 @@ def write_checkpoint(out: Path, run: folder.Run) -> None:
 
 def write_finished(out: Path, run: folder.Run, force: bool) -> None:
     """The checkpoint is there until the run is. The user's files beside it stay, unless a run is replaced."""
+    contents = run.contents()
     try:
         if not (out / CHECKPOINT).exists() or (out / RECORD).exists() or destination.is_compiled_output(out):
-            return destination.write_folder(out, run.contents(), force)
-        for name, content in run.contents().items():  # the record, which makes it a run, comes last
+            return destination.write_folder(out, contents, force)
+        for name, content in contents.items():  # the record, which makes it a run, comes last
             destination.write_file(out / name, content)
     except ApnnError as error:
         raise _left_resumable(out, error) from None
-    for leftover in out.glob("*.new-????????"):
-        leftover.unlink()
+    for name in (*contents, CHECKPOINT):
+        destination.remove_drafts(out / name)
     return (out / CHECKPOINT).unlink()
 
 

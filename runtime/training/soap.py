@@ -40,7 +40,7 @@ def _direction(gradient: Tensor, state: dict[str, Any]) -> Tensor:
     state["step"] += 1
     step = state["step"]
     for axis, covariance in enumerate(state["covariances"]):
-        rows = gradient.movedim(axis, 0).flatten(1)
+        rows = gradient.movedim(axis, 0).reshape(len(covariance), -1)
         covariance.addmm_(rows, rows.T, beta=MEMORY)
     if step % REFRESH_EVERY == 0 or step in (1, 2, 4, 8):
         state["bases"] = [_eigenvectors(covariance) for covariance in state["covariances"]]

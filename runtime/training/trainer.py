@@ -154,7 +154,7 @@ class Trainer:
             if self.schedule.progress > 1 - REVIEW_SHARE:
                 return None
             found = trust.refined(objective.layout, objective.exact_equations, objective.weights())
-            return found and (found.layout.settings.discretization, found.weights)
+            return None if found is None else (found.layout.settings.discretization, found.weights)
 
         reviewed, memory.review_at = memory.review_at, None
         if (found := session.team.led(finer)) is None:
