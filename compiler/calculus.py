@@ -15,6 +15,7 @@ from apnn.compiler.graph import (
     Boltzmann,
     Coordinate,
     Derivative,
+    EdgeFlux,
     Expr,
     Gaussian,
     Integral,
@@ -95,14 +96,14 @@ def _differentiate_node(target: Node, along: Node) -> Expr:
             return by_operand + (S.Zero if kernel == 0 else node(replace(op, kernel=kernel)))
         case Integral() | Primed():
             return _inside(op, along)
-        case Projection() if not kinetic:
+        case Projection() | EdgeFlux() if not kinetic:
             return _inside(op, along)
         case Trace() if along not in coordinates(op.value):
             return _inside(op, along)
     return node(Derivative(target, along))
 
 
-def _inside(op: Integral | Primed | Projection | Trace, along: Node) -> Expr:
+def _inside(op: Integral | Primed | Projection | Trace | EdgeFlux, along: Node) -> Expr:
     operand = differentiate(op.operand, along)
     return S.Zero if operand == 0 else node(replace(op, operand=operand))
 

@@ -206,6 +206,17 @@ class Resolved(Op):
 
 
 @dataclass(frozen=True)
+class EdgeFlux(Op):
+    """`operand` × (δ(along − lower) − δ(along − upper)). Added to its derivative, it lets none of it past the ends."""
+
+    operand: Expr
+    along: Node
+
+    def free(self) -> frozenset[Node]:
+        return frozenset({self.along})
+
+
+@dataclass(frozen=True)
 class Frozen(Op):
     """`operand`, held constant in the gradient of the loss."""
 
@@ -333,7 +344,7 @@ def rewriter(rule: Callable[[Node], Expr]) -> Callable[[Expr], Expr]:
         for leaf in leaves(expr):
             if leaf not in done:
                 done[leaf] = rule(map_operands(leaf, rewrite))
-        return expr.xreplace({leaf: done[leaf] for leaf in leaves(expr)})
+        return expr.xreplace({leaf: done[leaf] for leaf in leaves(expr) if done[leaf] != leaf})
 
     return rewrite
 

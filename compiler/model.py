@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -37,6 +38,7 @@ class VelocityDomain:
     intervals: tuple[Interval, ...] = ()
     values: tuple[tuple[float, ...], ...] = ()
     weights: tuple[float, ...] = ()
+    periodic: tuple[Node, ...] = ()  # the components of a box that are angles
 
 
 @dataclass(frozen=True)
@@ -198,6 +200,10 @@ class Model:
 
     def bounds(self, coordinate: Node) -> tuple[float, float]:
         """The range of a coordinate; the whole line if it has none. A set of velocities gives a box around it."""
+        return self._ranges.get(coordinate, (-math.inf, math.inf))
+
+    @cached_property
+    def _ranges(self) -> dict[Node, tuple[float, float]]:
         intervals = (*self.extent, *self.velocity.intervals, *self.internal)
         ranges = {interval.coordinate: (interval.lower, interval.upper) for interval in intervals}
         if self.velocity.kind != "box":
@@ -205,7 +211,7 @@ class Model:
             ranges |= dict.fromkeys(self.velocity.components, (-reach, reach))
         ranges |= {variable.symbol: variable.range for variable in self.random_variables}
         ranges |= {each.symbol: each.range for each in self.parameters.values() if each.range is not None}
-        return ranges.get(coordinate, (-math.inf, math.inf))
+        return ranges
 
     def place(self, *path: str | int) -> Place:
         """Where the spec states `path`, such as ("loss", "type"), or else the nearest section around it."""

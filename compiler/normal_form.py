@@ -20,6 +20,7 @@ from apnn.compiler.graph import (
     Axis,
     Boltzmann,
     Derivative,
+    EdgeFlux,
     Expr,
     Integral,
     Named,
@@ -47,6 +48,7 @@ from apnn.compiler.separation import (
     expand_over,
     is_kinetic,
     is_static,
+    join,
     separate,
     written_out,
 )
@@ -106,6 +108,9 @@ class Normaliser:
                 return _prime(op)
             case Boltzmann():
                 return self._boltzmann(op)
+            case EdgeFlux():
+                terms = separate(op.operand, self.velocity).items()
+                return sympy.Add(*(coefficient * node(replace(op, operand=factor)) for factor, coefficient in terms))
             case Trace() if not find(Unknown, op.operand) and not find(Integral, op.operand):
                 return substitute(written_out(op.operand), {op.along: op.value})
         return target
@@ -122,8 +127,11 @@ class Normaliser:
         def unprime(each: Node) -> Expr:
             return each.op.operand if isinstance(each.op, Primed) else plain.get(each, each)
 
+        # sin(θ′ − θ) is a sum of products.
+        waves = [each for each in op.operand.atoms(sympy.sin, sympy.cos) if {Axis.PRIMED} < axes(each)]
+        operand = op.operand.xreplace({each: _by_angle_sum(each) for each in waves})
         total = S.Zero
-        for factor, coefficient in expand_over(op.operand, lambda part: Axis.PRIMED in axes(part)).items():
+        for factor, coefficient in expand_over(operand, lambda part: Axis.PRIMED in axes(part)).items():
             if coordinates(factor) & set(self.kinetic):
                 total += coefficient * node(replace(op, operand=factor))
             else:
@@ -151,6 +159,16 @@ class Normaliser:
             else:
                 pairs.append((factor, coefficient))
         return collect(pairs)
+
+
+def _by_angle_sum(wave: Expr) -> Expr:
+    """A sine or cosine in those of its primed part and of the rest, if no term holds both kinds of velocity."""
+    terms = expand_over(wave.args[0], lambda part: Axis.PRIMED in axes(part))
+    rest = terms.pop(S.One, S.Zero)
+    if axes(join(terms)) != {Axis.PRIMED}:
+        return wave
+    first, second = sympy.Dummy(), sympy.Dummy()
+    return sympy.expand_trig(wave.func(first + second)).xreplace({first: join(terms), second: rest})
 
 
 def _interpolate(expr: Expr, along: Node, lower: float, upper: float) -> list[tuple[Expr, Expr]]:

@@ -24,6 +24,7 @@ from apnn.compiler.graph import (
     Integral,
     Node,
     Unknown,
+    coordinates,
     find,
     leaves,
     maxwellian,
@@ -51,6 +52,18 @@ class Collision:
     rate: float = 0.0
 
 
+def drift_and_diffusion(
+    operator: Expr, unknown: Node, velocity: Sequence[Node]
+) -> tuple[tuple[Expr, ...], Expr] | None:
+    """The mean and the temperature of the Maxwellian in which a linear drift in velocity balances the diffusion."""
+    first = velocity[0]
+    diffusion = derivative_of(operator, unknown, first, first)
+    drifts = {v: expand_over(derivative_of(operator, unknown, v), is_kinetic) for v in velocity}
+    if diffusion == 0 or is_kinetic(diffusion) or not all(v in drift for v, drift in drifts.items()):
+        return None
+    return tuple(-drift.get(S.One, S.Zero) / drift[v] for v, drift in drifts.items()), diffusion / drifts[first][first]
+
+
 class CollisionFinder:
     """Examines `operator`, which stands on the left of its equation and acts on the kinetic `unknown` alone."""
 
@@ -74,7 +87,10 @@ class CollisionFinder:
         weight, polynomials = max(conserved.items(), key=lambda entry: len(entry[1]))
         if S.One not in polynomials:
             return None
+        endless = {each.coordinate for each in self.probe.model.internal if np.isinf(each.upper - each.lower)}
         for profile in dict.fromkeys([*bells, *self._profiles()]):
+            if endless - coordinates(profile * weight):  # its mass would be infinite
+                continue
             # The operator need not be linear, as with a rate that depends on the density, so the states have mass.
             if all(self._vanishes_at((1 + p) * profile) for p in (S.Zero, *polynomials)):
                 return Collision(tuple(polynomials), weight, profile, rate=self._rate(profile, polynomials, weight))
@@ -139,16 +155,8 @@ class CollisionFinder:
         for factor in self.terms:
             if bell := envelope(factor, self.velocity):
                 yield tuple(mean for mean, _ in bell[1]), bell[1][0][1]
-        first = self.velocity[0]
-        diffusion = derivative_of(self.operator, self.unknown, first, first)
-        drifts = [expand_over(derivative_of(self.operator, self.unknown, v), is_kinetic) for v in self.velocity]
-        if (
-            diffusion != 0
-            and not is_kinetic(diffusion)
-            and all(v in drift for v, drift in zip(self.velocity, drifts, strict=True))
-        ):
-            mean = tuple(-drift.get(S.One, S.Zero) / drift[v] for v, drift in zip(self.velocity, drifts, strict=True))
-            yield mean, diffusion / drifts[0][first]
+        if shape := drift_and_diffusion(self.operator, self.unknown, self.velocity):
+            yield shape
 
     def _some_maxwellian(self, mean: Sequence[Expr | None], temperature: Expr | None) -> Expr | None:
         """One member of a family of Maxwellians, if all that is not free in it is given."""
@@ -167,7 +175,10 @@ class CollisionFinder:
         probe = self.probe
         mass = float(probe.integrate(self.known(equilibrium)).mean())
         equilibrium = equilibrium * exact(self.density / mass)
-        pushed = self.velocity[0] * polynomials[-1]
+        first = self.velocity[0]
+        if first in probe.model.velocity.periodic:
+            first = sympy.cos(exact(2 * np.pi / np.ptp(probe.model.bounds(first))) * first)
+        pushed = first * polynomials[-1]
         shape = self.known(equilibrium)
         values = np.concatenate(np.broadcast_arrays(probe.weights, *map(self.known, (*polynomials, pushed)))[1:], 2)
         gram = (values * shape * self.known(weight) * probe.weights).swapaxes(1, 2) @ values

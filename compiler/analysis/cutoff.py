@@ -22,6 +22,8 @@ CUTOFF_SPEEDS = 4.5  # thermal speeds from the mean, beyond which a Maxwellian h
 def without_cutoff(model: Model, data: Sequence[Datum]) -> Model | None:
     """`model` on all of velocity space, if its kinetic equations and `data` put nothing near the edge of its box."""
     domain = model.velocity
+    if domain.periodic:
+        return None
     if domain.kind != "box" or not domain.measure.is_finite or not all(_decays(model, each.expr) for each in data):
         return None
     spread = spreads(model, data)

@@ -64,15 +64,18 @@ def spreads(model: Model, data: Sequence[Datum]) -> dict[Node, Spread]:
     others: dict[Node, list[Expr]] = {v: [] for v in model.kinetic_coordinates}
     degree = 0
     for datum in data:
+        # Terms that do not decay may cancel, as in erf(v + 1) − erf(v − 1), so they are judged together.
+        sums = dict.fromkeys(model.kinetic_coordinates, sympy.S.Zero)
         for factor, coefficient in separate(datum.expr, velocity).items():
             if not is_given(factor):
                 continue
             bell = envelope(factor, velocity)
-            powers = monomial_powers(without(factor, bell[0]) if bell else factor, model.kinetic_coordinates)
+            parts = sympy.Mul.make_args(without(factor, bell[0]) if bell else factor)
+            powers = monomial_powers(sympy.Mul(*(part for part in parts if axes(part) != {Axis.INTERNAL})), velocity)
             degree = max(degree, NON_POLYNOMIAL_DEGREE if powers is None else sum(powers))
             if is_given(coefficient):
                 for along in model.kinetic_coordinates[len(velocity) if bell else 0 :]:
-                    others[along].append(coefficient * factor)
+                    sums[along] += coefficient * factor if along in coordinates(factor) else 0
             for v, (mean, variance) in zip(velocity, bell[1] if bell else (), strict=False):
                 values = evaluate(variance)
                 if not (values > 0).all():
@@ -80,6 +83,8 @@ def spreads(model: Model, data: Sequence[Datum]) -> dict[Node, Spread]:
                     raise refusal(datum.place, cause, "a temperature must be positive everywhere in the domain")
                 means[v].append(evaluate(mean))
                 variances[v].append(values)
+        for along, total in sums.items():
+            others[along].append(total)
     return {
         v: Spread(_extremes(means[v]), _extremes(variances[v]), _support(model, others[v], v), degree)
         for v in model.kinetic_coordinates
@@ -128,7 +133,7 @@ def spectrum(probe: Probe, data: Sequence[Expr], along: Interval, periodic: bool
     for part in (part for expr in data for part in largest_parts(expr, is_given)):
         if along.coordinate not in coordinates(part) or axes(part) & {Axis.PRIMED, Axis.COLLISION}:
             continue
-        values = np.nan_to_num(evaluate(part)[:, :, 0])
+        values = np.nan_to_num(evaluate(part)[:, :, 0], posinf=0, neginf=0)
         if periodic:
             waves = np.abs(np.fft.rfft(values, axis=1))
         else:  # mirrored, so that the ends make no jump; a wave across the interval is then the second harmonic

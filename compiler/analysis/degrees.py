@@ -7,12 +7,13 @@ import math
 
 import numpy as np
 import sympy
+from numpy.polynomial import legendre
 
 from apnn.compiler.analysis.data import Spread
 from apnn.compiler.analysis.numeric import Array
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.calculus import derivative_of
-from apnn.compiler.graph import Expr, Node
+from apnn.compiler.graph import Expr, Node, coordinates
 
 # By the number of velocity coordinates that carry transport; more of them must make do with less each.
 MOMENT_TOLERANCE = {1: 1e-9, 2: 1e-5, 3: 2e-5}
@@ -35,6 +36,22 @@ def tail_degree(spread: Spread, center: float, temperature: float, damping: floa
                 (shift * coefficients[-1] + excess * math.sqrt(n) * coefficients[-2]) / math.sqrt(n + 1)
             )
         degree = max(degree, int(np.flatnonzero(np.abs(coefficients) > tolerance)[-1]) - 1)
+    return degree
+
+
+def data_degree(structure: Structure, v: Node, tolerance: float) -> int:
+    """The degree past which the initial data have no Legendre or Fourier coefficient above `tolerance` along `v`."""
+    probe, degree = structure.probe, 0
+    axis = list(probe.nodes).index(v)
+    for data in (each for each in structure.initial.values() if v in coordinates(each)):
+        values = probe.evaluator(probe.generic)(data).reshape(-1, *probe.shape)
+        lines = np.moveaxis(values, 1 + axis, 0).reshape(probe.shape[axis], -1)
+        if v in structure.model.velocity.periodic:
+            coefficients = np.fft.rfft(lines, axis=0).repeat(2, axis=0)[1:]
+        else:
+            coefficients = legendre.legfit(legendre.leggauss(len(lines))[0], lines, len(lines) - 1)
+        sizes = np.abs(coefficients).max(axis=1)
+        degree = max(degree, *np.flatnonzero(sizes >= tolerance * sizes.max()).tolist() * bool(sizes.any()), 0)
     return degree
 
 

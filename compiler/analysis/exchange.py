@@ -3,6 +3,7 @@
 Where a kinetic unknown exchanges with fields, as radiation does with a material, their equations are added to its own.
 The exchange cancels, and what is left is an ordinary collision term. Between kinetic unknowns, as in a mixture, the
 conservation laws join the loss: as ε → 0 the equations times ε give the equilibrium, and the laws give its motion.
+So do those of a lone equation whose equilibrium has no known form, as with an internal energy.
 """
 
 from __future__ import annotations
@@ -18,10 +19,11 @@ from apnn.compiler.analysis.numeric import Array, Evaluator
 from apnn.compiler.analysis.probe import TOLERANCE, Probe, relative_size
 from apnn.compiler.analysis.scaling import Balance
 from apnn.compiler.calculus import put_in
-from apnn.compiler.graph import Expr, Node, Unknown, find
+from apnn.compiler.graph import Axis, Expr, Integral, Node, Unknown, axes, find
 from apnn.compiler.model import Model
 from apnn.compiler.moments import exact
 from apnn.compiler.normal_form import Normaliser
+from apnn.compiler.separation import is_static
 
 Moment = tuple[Balance, Expr]  # an equation, and the polynomial that a kinetic one is integrated against
 LASTING_SHARE = 0.3  # of the time span, over which an error in a law builds up
@@ -30,7 +32,7 @@ AT_EQUILIBRIUM = 1e-7
 
 @dataclass(frozen=True)
 class Exchange:
-    """The stiff equations that exchange with others and have no equilibrium of their own.
+    """The stiff equations that have no known equilibrium of their own, and exchange with others or keep their mass.
 
     `laws` are the combinations of their moments in which the stiff parts cancel. `rate` is how fast they relax at unit
     Knudsen number, and `departure` how far the initial data are from their common equilibrium.
@@ -75,7 +77,10 @@ def find_exchange(
     probe: Probe, unsplit: Sequence[Balance], equations: Sequence[Balance], initial: Mapping[Node, Expr]
 ) -> Exchange:
     """`unsplit` are those of the `equations` that have no collision term of their own."""
-    coupled = tuple(each for each in unsplit if each.epsilon != 1 and partners(each, equations))
+    stiff = [each for each in unsplit if each.epsilon != 1]
+    coupled = tuple(each for each in stiff if partners(each, equations)) or tuple(
+        each for each in stiff if each.unknown.kinetic and _cancelling(probe, [(each, S.One)])
+    )
     if not coupled:
         return Exchange()
     generic = probe.evaluator(probe.generic)
@@ -96,6 +101,7 @@ def _laws(probe: Probe, coupled: Sequence[Balance]) -> Iterator[Expr]:
         return
     velocity = probe.model.velocity.components
     polynomials = (S.One, *velocity, sympy.Add(*(v**2 for v in velocity)))
+    polynomials += _internal_moments(coupled)
     moments = [(each, p) for each in coupled for p in (polynomials if each.unknown.kinetic else [S.One])]
     rows = _cancelling(probe, moments)
     taking_part = [each for row in rows for share, (each, _) in zip(row, moments, strict=True) if share]
@@ -103,6 +109,12 @@ def _laws(probe: Probe, coupled: Sequence[Balance]) -> Iterator[Expr]:
         integrate = Normaliser(probe.model).integrate
         slow = [integrate(p * each.slow) if each.unknown.kinetic else each.slow for each, p in moments]
         yield from (sympy.Add(*(share * part for share, part in zip(row, slow, strict=True))) for row in rows)
+
+
+def _internal_moments(coupled: Sequence[Balance]) -> tuple[Expr, ...]:
+    """The functions of internal coordinates, such as an energy, that the stiff parts take moments against."""
+    tests = (op.operand / each.unknown.symbol for each in coupled for op in find(Integral, each.stiff).values())
+    return tuple(dict.fromkeys(test for test in tests if is_static(test) and Axis.INTERNAL in axes(test)))
 
 
 def _cancelling(probe: Probe, moments: Sequence[Moment]) -> list[list[Expr]]:

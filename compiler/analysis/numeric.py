@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import sympy
+from numpy.polynomial import legendre
 from numpy.typing import NDArray
 
 from apnn.compiler.graph import (
@@ -19,6 +20,7 @@ from apnn.compiler.graph import (
     RELATIVE_SPEED,
     Axis,
     Boltzmann,
+    EdgeFlux,
     Expr,
     Gaussian,
     Integral,
@@ -125,6 +127,8 @@ class Evaluator:
                 return self._integrate(self(op.operand).swapaxes(1, 2)).swapaxes(1, 2)
             case Integral():
                 return self._integrate(self(op.operand))
+            case EdgeFlux():
+                return self._edge_flux(op)
             case Boltzmann():
                 return self._relaxation(op)
         raise TypeError(f"{target.label} has no numerical value")
@@ -142,6 +146,17 @@ class Evaluator:
             normal_density(self._value(v), self._value(mean), self._value(op.temperature), order)
             for v, mean, order in zip(op.velocity, op.mean, orders, strict=True)
         )
+
+    def _edge_flux(self, op: EdgeFlux) -> Array:
+        """The grid is a Gauss rule along a bounded coordinate, so Legendre series give the values at its ends."""
+        along = self(op.along)
+        line, stride = np.unique(along), int(np.flatnonzero(along != along.flat[0])[0])
+        nodes, weights = legendre.leggauss(len(line))
+        norms = np.arange(len(line)) + 0.5
+        deltas = legendre.legvander([-1, 1], len(line) - 1) * norms @ legendre.legvander(nodes, len(line) - 1).T
+        values = self(op.operand) + 0 * along
+        at_ends = (deltas * weights) @ values.reshape(-1, len(line), stride)
+        return np.asarray((deltas.T * [1, -1] @ at_ends).reshape(values.shape) * np.ptp(nodes) / np.ptp(line))
 
     def _relaxation(self, op: Boltzmann) -> Array:
         """A relaxation with the Boltzmann operator's null space, symmetries and typical rate."""

@@ -21,6 +21,7 @@ from apnn.compiler.graph import (
     Node,
     Unknown,
     axes,
+    axis_of,
     descendants,
     node,
     operands,
@@ -33,6 +34,7 @@ SEARCH_POINTS = 4096
 SEEN_SHARE = 0.01  # of the range of a coefficient, which the probe's points must span
 GRID_NODES = {1: 97, 2: 41, 3: 23}  # odd, so that the grid is symmetric and has nodes of equal radius
 GRID_HALF_WIDTH = {1: 12.0, 2: 10.0, 3: 8.25}  # in thermal speeds
+ENERGY_NODES, ENERGY_REACH = 26, 50.0
 TOLERANCE = 1e-6
 AFFINE_TOLERANCE = 1e-12
 
@@ -169,9 +171,16 @@ class Probe:
         lower, upper = self.model.bounds(coordinate)
         scale = self.scales[coordinate]
         reach = GRID_HALF_WIDTH[dimensions] * math.sqrt(scale.variance)
+        if coordinate in self.model.velocity.periodic:
+            return lower + (upper - lower) * (np.arange(count) + 0.5) / count, np.full(count, (upper - lower) / count)
         if math.isinf(lower) and math.isinf(upper):
             nodes = scale.center + np.linspace(-reach, reach, count)
             return nodes, np.full(count, nodes[1] - nodes[0])
+        if axis_of(coordinate) is Axis.INTERNAL and math.isinf(upper):
+            # An energy has an exponential tail, and a density of states that may be a root.
+            nodes, weights = np.polynomial.legendre.leggauss(ENERGY_NODES)
+            reach = ENERGY_REACH * math.sqrt(scale.variance)
+            return lower + reach * (nodes + 1) ** 2 / 4, reach * weights * (nodes + 1) / 2
         lower = lower if math.isfinite(lower) else scale.center - reach
         upper = upper if math.isfinite(upper) else scale.center + reach
         nodes, weights = np.polynomial.legendre.leggauss(count // 3 * 2)
@@ -222,8 +231,10 @@ class Probe:
                 shift, width = (0.0, shared_width) if coordinate in symmetric else (draw(-0.4, 0.4), draw(0.85, 1.1))
                 order = unknown.derivatives.count(coordinate)
                 mean = np.asarray(scale.center + shift * math.sqrt(scale.variance))
-                bump = (
-                    bump * (-1) ** order * normal_density(self.nodes[coordinate], mean, width * scale.variance, order)
-                )
+                # An angle gets the images of its bump in the periods around it.
+                period = np.ptp(self.model.bounds(coordinate)) if coordinate in self.model.velocity.periodic else 0.0
+                images = [self.nodes[coordinate] + turn * period for turn in (range(-3, 4) if period else [0])]
+                densities = (normal_density(each, mean, width * scale.variance, order) for each in images)
+                bump = bump * (-1) ** order * sum(densities)
             total += bump
         return total

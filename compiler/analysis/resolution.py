@@ -8,28 +8,43 @@ from dataclasses import replace
 from typing import Any
 
 from apnn.compiler.analysis.data import Datum, Spread, spreads
-from apnn.compiler.analysis.degrees import HIGHEST_DEGREE, LOWEST_DEGREE, mixing_degree, relaxation_rate, tail_degree
+from apnn.compiler.analysis.degrees import (
+    HIGHEST_DEGREE,
+    LOWEST_DEGREE,
+    data_degree,
+    mixing_degree,
+    relaxation_rate,
+    tail_degree,
+)
 from apnn.compiler.analysis.fronts import Front
+from apnn.compiler.analysis.probe import is_given
 from apnn.compiler.analysis.random_rule import random_modes, random_nodes
 from apnn.compiler.analysis.scaling import Balance
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.analysis.velocity_sets import set_axes
 from apnn.compiler.calculus import derivative_of
-from apnn.compiler.graph import Expr, Node, coordinates, leaves
-from apnn.compiler.separation import is_kinetic
+from apnn.compiler.graph import Expr, Integral, Node, Unknown, coordinates, find, leaves
+from apnn.compiler.separation import is_kinetic, separate
 from apnn.compiler.settings import AxisBasis, Discretization
 
 # By the number of velocity coordinates that carry transport; more of them must make do with less each.
 TAIL_TOLERANCE = {1: 1e-4, 2: 1e-2, 3: 3e-2}
 UNIFORM_NODES = {1: 160, 2: 40, 3: 16}
 HALF_RANGE_NODES = {1: 48, 2: 20, 3: 12}
+UNCROWDED_NODES = 15  # a side; the most that a half-range rule spreads out as a plain Gauss rule
 UNEVEN_DEGREE = 16
 BOLTZMANN_DEGREE = {1: 10, 2: 8, 3: 8}  # its matrix couples all degrees, however strong the collisions
+BOLTZMANN_WALL_NODES = {1: 32, 2: 16, 3: 12}  # across a wall, by the number of coordinates that have walls
+BOLTZMANN_WALL_DEGREE = 5  # along it; the hard-sphere slip coefficient is then right to 2e-4
+BOLTZMANN_REACH = 7.5
 FRONT_DEGREE = {1: 24, 2: 8, 3: 7}  # a young front asks for more, but the moments soon forget it
 FRONT_NODES = 72
 TRANSVERSE_DEGREE = 6
+FLUX_DEGREE = 3  # of the flux of energy
+SHAPED_DEGREE = {1: 28, 2: 16, 3: 10}
 SHOCK_HEATING = 1.25  # of the hottest data, in a gas of three velocity dimensions; more in one of fewer
 INTERNAL_NODES = {True: 10, False: 18}  # by whether the coordinate is bounded
+TWO_SIDED_NODES = 24
 INTERNAL_MARGIN = 0.1  # of the range of the data, for a gas that heats up
 FLAT_ENVELOPE = 1e14  # times the variance of the weight
 UNIFORM_REACH = 5.5  # thermal speeds beyond the fastest flow
@@ -116,8 +131,12 @@ def _axes(structure: Structure, fronts: Sequence[Front]) -> list[AxisBasis]:
         lower = each.lower if math.isfinite(each.lower) else _rounded(first - margin)
         upper = each.upper if math.isfinite(each.upper) else _rounded(last + margin)
         bounded = math.isfinite(each.upper - each.lower)
-        axes.append(AxisBasis("half_range", INTERNAL_NODES[bounded] * (1 + (lower < 0 < upper)), range=(lower, upper)))
-    return axes
+        axes.append(
+            AxisBasis(
+                "half_range", TWO_SIDED_NODES if lower < 0 < upper else INTERNAL_NODES[bounded], range=(lower, upper)
+            )
+        )
+    return [_uncrowded(structure, v, axis) for v, axis in zip(model.kinetic_coordinates, axes, strict=True)]
 
 
 def _relaxes_unevenly(balance: Balance, v: Node) -> bool:
@@ -125,25 +144,75 @@ def _relaxes_unevenly(balance: Balance, v: Node) -> bool:
     return v in coordinates(derivative_of(balance.stiff, balance.unknown.symbol))
 
 
+def _crosses(structure: Structure, v: Node, coordinate: Node) -> bool:
+    """Whether `v` carries a kinetic unknown along `coordinate`."""
+    return any(
+        v in leaves(derivative_of(each.residual, each.unknown.symbol, coordinate)) for each in structure.balances
+    )
+
+
+def _boltzmann_at_walls(structure: Structure, v: Node, spread: Spread) -> AxisBasis | None:
+    """Nodes across the walls, where the solution jumps. They multiply the polynomials along them, so those are few."""
+    walled = [each.coordinate for each in structure.model.space if has_walls(structure, each.coordinate)]
+    if not walled:
+        return None
+    center, temperature, damping = _hermite_frame(structure, spread, v)
+    if any(_crosses(structure, v, coordinate) for coordinate in walled):
+        reach = -BOLTZMANN_REACH, BOLTZMANN_REACH
+        return AxisBasis("half_range", BOLTZMANN_WALL_NODES[len(walled)], damping=1 / temperature, range=reach)
+    degree = BOLTZMANN_DEGREE[2] if _streams(structure, v) else BOLTZMANN_WALL_DEGREE
+    return AxisBasis("hermite", degree + 1, center, temperature, damping)
+
+
+def _is_differentiated(structure: Structure, v: Node) -> bool:
+    return any(v in op.derivatives for op in find(Unknown, *(each.residual for each in structure.balances)).values())
+
+
+def _uncrowded(structure: Structure, v: Node, axis: AxisBasis) -> AxisBasis:
+    """Nodes that crowd towards zero would make a derivative huge there."""
+    if axis.basis != "half_range" or not _is_differentiated(structure, v):
+        return axis
+    return replace(axis, size=min(axis.size, UNCROWDED_NODES * (1 + (axis.range[0] < 0 < axis.range[1]))))
+
+
+def _bounded_axis(structure: Structure, v: Node, dimensions: int, walled: bool) -> AxisBasis:
+    lower, upper = structure.model.bounds(v)
+    periodic = v in structure.model.velocity.periodic
+    if not periodic and (walled or not structure.smooth_in_velocity):
+        return AxisBasis("half_range", HALF_RANGE_NODES[dimensions], range=(lower, upper))
+    mixing = mixing_degree(structure, max(abs(lower), abs(upper)) / 2, False, dimensions) * (1 + periodic)
+    data = max(2 * structure.spreads[v].degree, data_degree(structure, v, TAIL_TOLERANCE[dimensions]))
+    # A drift in velocity, or a wall, makes finer shapes than the data have.
+    shaped = walled or _is_differentiated(structure, v)
+    degree = min(max(mixing, data, SHAPED_DEGREE[dimensions] * shaped), HIGHEST_DEGREE[dimensions])
+    if periodic:
+        return AxisBasis("fourier", degree + 1 + degree % 2, range=(lower, upper))
+    return AxisBasis("legendre", degree + 1, range=(lower, upper))
+
+
+def _keeps_its_degree(structure: Structure, v: Node) -> bool:
+    """Whether a linear equation takes polynomials in `v` to none of a higher degree than its own profiles have."""
+    velocity = structure.model.velocity.components
+    factors = (factor for each in structure.balances for factor in separate(each.residual, velocity))
+    acting = [factor for factor in factors if not is_given(factor)]
+    return structure.linear and not any(v in leaves(factor) or find(Integral, factor) for factor in acting)
+
+
 def _axis(structure: Structure, fronts: Sequence[Front], v: Node) -> AxisBasis:
     model = structure.model
     dimensions = min(3, max(1, sum(_streams(structure, each) for each in model.kinetic_coordinates)))
     spread = _heated(structure, fronts, v)
+    if structure.has_boltzmann and (axis := _boltzmann_at_walls(structure, v, spread)):
+        return axis
     lower, upper = model.bounds(v)
     walled = any(
-        each.kind not in ("periodic", "neumann")
-        and v in leaves(derivative_of(balance.residual, each.unknown, each.coordinate))
+        is_kinetic(each.unknown)
+        and each.kind not in ("periodic", "neumann")
+        and _crosses(structure, v, each.coordinate)
         for each in structure.boundary
-        for balance in structure.balances
     )
     if math.isfinite(lower) and math.isfinite(upper):
-        if walled or not structure.smooth_in_velocity:
-            return AxisBasis("half_range", HALF_RANGE_NODES[dimensions], range=(lower, upper))
-        degree = mixing_degree(structure, max(abs(lower), abs(upper)) / 2, False, dimensions)
-        return AxisBasis(
-            "legendre", min(max(degree, 2 * spread.degree), HIGHEST_DEGREE[dimensions]) + 1, range=(lower, upper)
-        )
-
+        return _bounded_axis(structure, v, dimensions, walled)
     center, temperature, damping = _hermite_frame(structure, spread, v)
     lowest = LOWEST_DEGREE
     if dimensions == 1 and any(_relaxes_unevenly(each, v) for each in structure.balances):
@@ -154,7 +223,8 @@ def _axis(structure: Structure, fronts: Sequence[Front], v: Node) -> AxisBasis:
     moving = [front.shape.width for front in fronts if front.shape.speed]
     whole_line = math.isinf(lower) and math.isinf(upper)
     if whole_line and _is_passive(structure, v) and spread.support is None:
-        degree = TRANSVERSE_DEGREE - 2 * bool(moving)
+        exact = tail == 0 and _keeps_its_degree(structure, v)
+        degree = FLUX_DEGREE if exact else TRANSVERSE_DEGREE - 2 * bool(moving)
         return AxisBasis("hermite", max(degree, spread.degree) + 1, center, temperature, damping)
     speed = math.sqrt(temperature / (1 + damping * temperature))
     mixing = mixing_degree(structure, speed, True, dimensions)

@@ -7,16 +7,19 @@ The result does not depend on how the user arranged the terms or multiplied the 
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 
 import sympy
 from sympy import S
 
-from apnn.compiler.calculus import derivative_of
+from apnn.compiler.calculus import derivative_of, differentiate
 from apnn.compiler.errors import Place, refusal
-from apnn.compiler.graph import Axis, Expr, Node, Unknown, axis_of, descendants, find, leaves
+from apnn.compiler.graph import Axis, EdgeFlux, Expr, Node, Unknown, axis_of, descendants, find, leaves, node
 from apnn.compiler.model import Model, UnknownFunction
+from apnn.compiler.moments import exact
 from apnn.compiler.normal_form import Normaliser
 from apnn.compiler.separation import expand_over, is_kinetic, separate
 
@@ -48,6 +51,7 @@ class Balance:
 def balances(model: Model, normalise: Normaliser) -> tuple[Balance, ...]:
     """The equations, in the order of their unknowns."""
     residuals = [normalise(equation.left - equation.right) for equation in model.equations]
+    residuals = [each + normalise(_edge_fluxes(model, each)) if is_kinetic(each) else each for each in residuals]
     left = list(range(len(residuals)))
     paired: dict[UnknownFunction, int] = {}
     # Best matches first, so that an equation goes to the unknown whose time derivative it holds.
@@ -66,6 +70,21 @@ def balances(model: Model, normalise: Normaliser) -> tuple[Balance, ...]:
         _balance(model, unknown, residuals[paired[unknown]], model.equations[paired[unknown]].place)
         for unknown in model.unknowns
     )
+
+
+def _edge_fluxes(model: Model, residual: Expr) -> Expr:
+    """What closes both ends of each bounded velocity range in which an unknown diffuses: no flux passes them."""
+    total = S.Zero
+    bounded = [each for each in (*model.velocity.intervals, *model.internal) if each.upper - each.lower < math.inf]
+    for interval, unknown in itertools.product(bounded, (each.symbol for each in model.unknowns if each.kinetic)):
+        v = interval.coordinate
+        if v in model.velocity.periodic or (diffusion := derivative_of(residual, unknown, v, v)) == 0:
+            continue
+        flux = diffusion * differentiate(unknown, v)
+        flux += (derivative_of(residual, unknown, v) - differentiate(diffusion, v)) * unknown
+        if any(sympy.expand(flux.xreplace({v: exact(end)})) != 0 for end in (interval.lower, interval.upper)):
+            total += node(EdgeFlux(flux, v))
+    return total
 
 
 def _claim(unknown: UnknownFunction, residual: Expr) -> tuple[bool, bool, int]:

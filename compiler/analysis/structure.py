@@ -11,22 +11,23 @@ import numpy as np
 import sympy
 from sympy import S
 
-from apnn.compiler.analysis.collision import Collision, CollisionFinder
+from apnn.compiler.analysis.collision import Collision, CollisionFinder, drift_and_diffusion
 from apnn.compiler.analysis.cutoff import without_cutoff
-from apnn.compiler.analysis.data import Datum, Spread, is_smooth_in_velocity, spectrum, spreads
+from apnn.compiler.analysis.data import DATA_POINTS, Datum, Spread, is_smooth_in_velocity, spectrum, spreads
 from apnn.compiler.analysis.exchange import Exchange, find_exchange, partners, with_fields_added
-from apnn.compiler.analysis.numeric import Array
-from apnn.compiler.analysis.probe import TOLERANCE, Probe, Scale, relative_size
+from apnn.compiler.analysis.numeric import Array, Evaluator
+from apnn.compiler.analysis.probe import TOLERANCE, Probe, Scale, is_given, relative_size, sample_points
 from apnn.compiler.analysis.scaling import Balance, balances, by_order
 from apnn.compiler.analysis.symmetry import Symmetry, find_symmetry
 from apnn.compiler.calculus import derivative_of
 from apnn.compiler.errors import refusal
-from apnn.compiler.graph import Axis, Boltzmann, Expr, Node, Unknown, axis_of, find, maxwellian
+from apnn.compiler.graph import Axis, Boltzmann, Expr, Integral, Node, Unknown, axis_of, find, maxwellian
 from apnn.compiler.model import BoundaryCondition, Model
 from apnn.compiler.normal_form import Normaliser
-from apnn.compiler.separation import is_kinetic, join, separate
+from apnn.compiler.separation import is_kinetic, is_static, join, separate
 
 Regime = Literal["acoustic", "diffusive", "high_field"]
+SUPPORT_SCALES = 20  # the lengths of decay that an exponential takes to become negligible
 PROBE_NARROWING = 0.7  # so that the grid resolves a product of two of the equation's Gaussians too
 
 
@@ -75,6 +76,7 @@ def analyse(model: Model) -> Structure:
     placed += [(balance.unknown.symbol, datum) for balance, datum in zip(equations, in_equations, strict=True)]
     if unbounded := without_cutoff(model, [datum for unknown, datum in placed if is_kinetic(unknown)]):
         return analyse(unbounded)
+    in_equations += [datum for balance in equations for datum in _baths(model, balance)]
     spread = spreads(model, [*given, *in_equations])
     # Each order is tried on its own, or rounding in the stiff terms would hide what the others do.
     orders = [terms for balance in equations for terms in by_order(balance.residual, model.knudsen).values()]
@@ -124,13 +126,40 @@ def _emitted(model: Model, condition: BoundaryCondition) -> Iterator[Expr]:
         yield condition.data["value"]
 
 
+def _baths(model: Model, balance: Balance) -> Iterator[Datum]:
+    """The Maxwellian that a Fokker-Planck term drives towards, which no part of the equation spells out."""
+    velocity = model.velocity.components
+    shape = drift_and_diffusion(balance.stiff or balance.residual, balance.unknown.symbol, velocity)
+    if shape is not None and is_given(shape[1]) and not model.velocity.measure.is_finite:
+        mean = [each if is_given(each) else S.Zero for each in shape[0]]
+        if (Evaluator(sample_points(model, DATA_POINTS, corners=True))(shape[1]) > 0).all():
+            yield Datum(maxwellian(S.One, mean, shape[1], velocity), balance.place)
+
+
 def _probe_scales(model: Model, spread: Mapping[Node, Spread], in_equations: Sequence[Datum]) -> list[Scale]:
     """The scale of the equations' own Gaussians if they have any, and else that of the data."""
     if find(Boltzmann, *(datum.expr for datum in in_equations)):
         return [Scale(0.0, 2 * PROBE_NARROWING)] * len(spread)
+    if not any(each.variances for each in spreads(model, in_equations).values()):
+        # The Maxwellian of a relative perturbation stands only in its moments.
+        tests = (
+            Datum(sympy.Mul(*filter(is_static, sympy.Mul.make_args(op.operand))), datum.place)
+            for datum in in_equations
+            for op in find(Integral, datum.expr).values()
+        )
+        in_equations = [*in_equations, *tests]
     scales = []
     for v, own in spreads(model, in_equations).items():
         scale = (spread[v] if own.variances is None else own).scale(model.bounds(v))
+        lower, upper = model.bounds(v)
+        if (
+            axis_of(v) is Axis.INTERNAL
+            and math.isfinite(lower)
+            and math.isinf(upper)
+            and (support := spread[v].support)
+        ):
+            typical = (support[1] - lower) / SUPPORT_SCALES
+            scale = Scale(lower + typical, typical**2)
         scales.append(scale if own.variances is None else replace(scale, variance=PROBE_NARROWING * scale.variance))
     return scales
 

@@ -1,4 +1,4 @@
-"""Warns where stiff equations exchange in a way that the loss does not follow to the limit."""
+"""Warns where stiff terms have no known equilibrium, and the loss does not follow them to the limit."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def of_structure(structure: Structure) -> Iterator[Diagnostic]:
     for balance in exchange.balances if not exchange.laws else ():
         if balance.unknown.kinetic and np.min(evaluate(balance.stiffness)) < SMALL:
             cause = (
-                f"the stiff part of `{balance.unknown.symbol.label}` exchanges with other unknowns, and the loss for "
-                "this coupling is not asymptotic-preserving: at this Knudsen number a small loss proves nothing"
+                f"no equilibrium was found for the stiff part of `{balance.unknown.symbol.label}` alone, and the loss "
+                "for it is not asymptotic-preserving: at this Knudsen number a small loss proves nothing"
             )
             yield Diagnostic(balance.place, cause, "check the run against `apnn reference`", "warning")

@@ -5,14 +5,28 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 
+from apnn.compiler.analysis.data import is_smooth_in_velocity
+from apnn.compiler.calculus import differentiate
 from apnn.compiler.checks.scan import Scan
 from apnn.compiler.checks.statements import Statement
-from apnn.compiler.checks.values import explicit_parts, jumps
+from apnn.compiler.checks.values import JUMPS, explicit_parts, jumps
 from apnn.compiler.derivation.system import System
 from apnn.compiler.emission.lower import Lowering, Unlowerable
 from apnn.compiler.errors import Diagnostic, Place
-from apnn.compiler.graph import Axis, Boltzmann, Derivative, Integral, Trace, Unknown, axis_of, descendants, find
+from apnn.compiler.graph import (
+    Axis,
+    Boltzmann,
+    Derivative,
+    EdgeFlux,
+    Integral,
+    Trace,
+    Unknown,
+    axis_of,
+    descendants,
+    find,
+)
 from apnn.compiler.model import Model
+from apnn.compiler.normal_form import Normaliser
 from apnn.compiler.separation import KINETIC, is_kinetic
 
 Gap = tuple[Place, str, str]  # where, which feature, and what to do instead
@@ -96,6 +110,23 @@ def _jumps_in_initial_data(model: Model, statement: Statement) -> Iterator[tuple
             yield f"a jump of the initial data along `{along.label}`, by `floor` or `mod`,", fix
 
 
+def _jumps_in_velocity(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
+    """Where the equation differentiates a jump, its residual has no finite norm to minimise."""
+    if statement.role != "initial" or model.time is None or is_smooth_in_velocity([statement.expr]):
+        return
+    normalise = Normaliser(model)
+    stated = find(Unknown, *(normalise(each.left - each.right) for each in model.equations)).values()
+    for along in model.kinetic_coordinates if can_sample(model) else ():
+        rough = statement.expr
+        for order in range(max(op.derivatives.count(along) for op in stated)):
+            if any(jumps(Scan(model, open=True), part, along, JUMPS) for part in explicit_parts(rough)):
+                feature = f"a {'kink' if order else 'jump'} of the initial data in `{along.label}`"
+                fix = f"smooth it, as (erf(({along.label} + 1)/0.3) - erf(({along.label} - 1)/0.3))/2 does a box"
+                yield f"{feature}, where the equation's derivative in `{along.label}` is infinite,", fix
+                return
+            rough = differentiate(rough, along)
+
+
 MODEL_GAPS: tuple[Callable[[Model], Iterator[Gap]], ...] = (
     _no_extent,
     _infinite_extent,
@@ -109,6 +140,7 @@ EXPRESSION_GAPS = (
     _mixed_time_derivatives,
     _dense_kernels,
     _jumps_in_initial_data,
+    _jumps_in_velocity,
 )
 
 
@@ -140,7 +172,9 @@ def of_system(system: System) -> Iterator[Diagnostic]:
     exprs += [(value, model.place("initial")) for value in system.start.values()]
     for expr, place in exprs:
         try:
-            for operator in (each for each in descendants(expr) if isinstance(each.op, Boltzmann | Integral)):
+            for operator in (
+                each for each in descendants(expr) if isinstance(each.op, Boltzmann | Integral | EdgeFlux)
+            ):
                 if is_kinetic(operator):
                     lower.require_matrix(operator)
         except Unlowerable as error:

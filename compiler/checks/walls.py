@@ -1,4 +1,4 @@
-"""Whether the velocity domain, its basis and the collision operator admit the walls of a spec."""
+"""Whether the velocity domain and its basis admit the walls of a spec."""
 
 from __future__ import annotations
 
@@ -8,21 +8,14 @@ from apnn.compiler.derivation.boundaries import inward_speed
 from apnn.compiler.derivation.system import System
 from apnn.compiler.derivation.walls import WALLS, accommodation, normal_component
 from apnn.compiler.errors import Diagnostic
-from apnn.compiler.graph import Boltzmann, Node, find
+from apnn.compiler.graph import Node
 from apnn.compiler.model import Model
 from apnn.compiler.settings import AxisBasis, Settings
 
 
 def of_model(model: Model) -> Iterator[Diagnostic]:
-    boltzmann = find(Boltzmann, *(each.left - each.right for each in model.equations))
     for wall in (each for each in model.boundary if each.kind in WALLS and accommodation(each) != 0):
-        if boltzmann:
-            cause = (
-                f"a `{wall.kind}` wall with the Boltzmann operator is not supported yet: the wall makes a jump in "
-                "velocity, which the operator's polynomial basis cannot hold"
-            )
-            yield Diagnostic(wall.place, cause, "use `specular`, or a linearized BGK operator")
-        elif model.internal:
+        if model.internal:
             cause = f"a `{wall.kind}` wall does not say how `{model.internal[0].coordinate.label}` is re-emitted"
             yield Diagnostic(wall.place, cause, "use `specular` or `inflow`")
 

@@ -16,6 +16,7 @@ from sympy.codegen.cfunctions import expm1, log1p
 from apnn.compiler.calculus import named, partial
 from apnn.compiler.graph import (
     Boltzmann,
+    EdgeFlux,
     Expr,
     Gaussian,
     Integral,
@@ -94,7 +95,7 @@ def divided_difference(expr: Expr, delta: Node) -> Expr:
         match op:
             case Named():
                 return named(f"{op.label}_slope", slope(op.operand))
-            case Integral() | Primed() | Boltzmann():
+            case Integral() | Primed() | Boltzmann() | EdgeFlux():
                 return node(replace(op, operand=slope(op.operand)))
             case Gaussian():
                 return slope(written_out(target))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -75,8 +76,8 @@ def derive(structure: Structure) -> System:
     taken = {each.symbol.label for each in model.unknowns} | set(model.parameters)
 
     def fresh(label: str) -> str:
-        while label in taken:
-            label += "_"
+        numbered = (f"{label}_{count}" for count in itertools.count(2))
+        label = next(each for each in itertools.chain([label, f"{label}_"], numbered) if each not in taken)
         taken.add(label)
         return label
 

@@ -17,6 +17,7 @@ from apnn.compiler.graph import (
     Boltzmann,
     Constant,
     Coordinate,
+    EdgeFlux,
     Expr,
     Gaussian,
     Integral,
@@ -144,6 +145,8 @@ class Constructor:
                 return self.table(op, self.code(op.operand))
             case Trace():
                 return f"space.reflect({self.code(op.operand)}, {quoted(op.along.label)})"
+            case EdgeFlux():
+                return f"space.edge_flux({self.code(op.operand)}, {quoted(op.along.label)})"
             case Resolved():
                 return (
                     f"space.resolved({quoted(op.along.label)}, lambda {self.code(op.along)}: {self.code(op.operand)})"

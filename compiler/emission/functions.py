@@ -47,7 +47,7 @@ class Function:
     def __init__(self, setup: Constructor, results: Iterable[Expr], state: str = "state") -> None:
         self.setup = setup
         self._state = state  # the argument that has the coordinates
-        self._reads: list[str] = []
+        self._reads: list[list[str]] = []  # statements, each by its lines
         self._steps: list[str] = []
         self._locals = setup.scope()
         self._printer = TorchPrinter(self._special)
@@ -57,7 +57,7 @@ class Function:
 
     @property
     def lines(self) -> list[str]:
-        return [*sorted(self._reads), *self._steps]
+        return [*(line for statement in sorted(self._reads) for line in statement), *self._steps]
 
     def code(self, expr: Expr) -> str:
         return self._printer.code(expr)
@@ -70,7 +70,7 @@ class Function:
 
     def _read(self, key: Hashable, wish: str, source: str) -> str:
         if key not in self._locals:
-            self._reads += wrap(f"{self._locals.name(key, wish)} = ", source, BODY)
+            self._reads.append(wrap(f"{self._locals.name(key, wish)} = ", source, BODY))
         return self._locals.name(key, wish)
 
     def _keep(self, key: Hashable, wish: str, code: str) -> str:

@@ -22,6 +22,7 @@ from apnn.compiler.graph import (
     Axis,
     Boltzmann,
     Coordinate,
+    EdgeFlux,
     Expr,
     Frozen,
     Gaussian,
@@ -240,7 +241,7 @@ class Lowering:
 
 
 _ATOMS = (Unknown, Gaussian, Named, Projection)
-_OPERATORS = (Boltzmann, Integral, Primed, Trace)
+_OPERATORS = (Boltzmann, EdgeFlux, Integral, Primed, Trace)
 
 
 def _by_amplitude(profiles: Mapping[Expr, Expr]) -> dict[Expr, Expr]:
@@ -258,6 +259,8 @@ def _plain_terms(amplitude: Expr) -> list[Expr]:
 
 
 def _obstacle(op: Op) -> tuple[str, str]:
+    if isinstance(op, EdgeFlux):
+        return "a nonlinear flux through the ends of a velocity range", "make the velocity `real`"
     if isinstance(op, Boltzmann) and not is_static(op.kernel):
         feature = "a collision kernel in which several variables, or an unbounded one, do not separate from the angle"
         return f"{feature} and the speed", "write it as a sum of products, such as b0(cos_theta) + z*b1(cos_theta)"

@@ -8,6 +8,7 @@ from functools import reduce
 from typing import Any
 
 from apnn.compiler.calculus import differentiate
+from apnn.compiler.derivation.partial_moments import resolved_data
 from apnn.compiler.derivation.system import System
 from apnn.compiler.derivation.terms import Group, Term
 from apnn.compiler.emission.arrange import gathered, naming_moments
@@ -135,7 +136,10 @@ class ModuleWriter:
 
     def _start(self) -> list[str]:
         kinetic = {each.name: each.role != "field" for each in self.system.variables}
-        values = {name: self.lower(value, kinetic[name] and value != 0) for name, value in self.system.start.items()}
+        values = {
+            name: self.lower(resolved_data(self.model, value), kinetic[name] and value != 0)
+            for name, value in self.system.start.items()
+        }
         return self._method("start", "The initial data of the network's variables, or else a first guess.", values)
 
     def _assemble(self) -> list[str]:

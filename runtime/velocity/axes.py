@@ -38,6 +38,10 @@ class AxisRule(ABC):
     def functions(self, points: Array, order: int = 0) -> Array:
         """The basis functions, differentiated `order` times, at `points` (n,): (size, n)."""
 
+    def at_nodes(self, order: int) -> Array:
+        """The basis functions as operators take them, differentiated `order` times: (size, n)."""
+        return self.functions(self.nodes, order)
+
     def _set_nodal(self, nodes: Array, weights: Array, thermal_speed: float, center: float = 0.0) -> None:
         self.size, self.weights = len(nodes), weights
         self.nodes = self.fine_nodes = nodes
@@ -96,6 +100,22 @@ class Legendre(AxisRule):
         return np.asarray(legendre.legval((points - self._middle) / self._half, series))
 
 
+class Fourier(AxisRule):
+    """1, sin, cos, sin 2, cos 2, … of an angle."""
+
+    def __init__(self, basis: AxisBasis) -> None:
+        self.size, self._lower, self._period = basis.size, basis.range[0], basis.range[1] - basis.range[0]
+        self.nodes = self.fine_nodes = self._lower + self._period * (np.arange(basis.nodes) + 0.5) / basis.nodes
+        self.weights, self.measure = np.full(basis.nodes, self._period / basis.nodes), np.ones(basis.nodes)
+        self.analysis = self.fine_analysis = (self.functions(self.nodes) * self.weights).T
+
+    def functions(self, points: Array, order: int = 0) -> Array:
+        places = np.arange(self.size)[:, None]
+        waves = 2 * np.pi / self._period * ((places + 1) // 2)
+        heights = np.sqrt((1 + (places > 0)) / self._period) * waves**order
+        return np.asarray(heights * np.cos(waves * (points - self._lower) + np.pi / 2 * (order - places % 2)))
+
+
 class Uniform(AxisRule):
     """Trigonometric interpolation, which is spectrally accurate for functions that vanish at both ends."""
 
@@ -137,6 +157,14 @@ class HalfRange(AxisRule):
             own = slice(index * len(side.nodes), (index + 1) * len(side.nodes))
             slopes[own, own] = side.slopes()
         return np.asarray(np.linalg.matrix_power(slopes, order) @ values)
+
+    def at_nodes(self, order: int) -> Array:
+        """A derivative includes that of the jump at zero, shared by both sides, or no force could turn a particle."""
+        if not order or len(self._sides) != 2:
+            return super().at_nodes(order)
+        below, above = (side.cardinals(np.zeros(1))[:, 0] for side in self._sides)
+        jump = np.outer(np.concatenate([-below, above]), np.concatenate([below, above]) / (2 * self.weights))
+        return np.linalg.matrix_power(super().at_nodes(1) + jump, order)
 
 
 class Latitude(HalfRange):
@@ -223,6 +251,7 @@ def _gauss_rule(points: Array, masses: Array, count: int) -> tuple[Array, Array]
 RULES: dict[str, Callable[[AxisBasis], AxisRule]] = {
     "hermite": Hermite,
     "legendre": Legendre,
+    "fourier": Fourier,
     "uniform": Uniform,
     "half_range": HalfRange,
     "latitude": Latitude,

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 ROUNDING = 1e-12
+SMALLEST_FACTORED = 128
 
 
 class Constants(nn.Module):
@@ -39,6 +40,34 @@ class Matrix(Constants):
 
     def dense(self) -> Tensor:
         return self.entries.diag() if self.diagonal else self.entries
+
+
+class Kronecker(nn.Module):
+    """(…, K) → (…, K), for a matrix that acts on the leading axes of a product basis and on the others in turn."""
+
+    def __init__(self, leading: Tensor, trailing: Tensor) -> None:
+        super().__init__()
+        self.shape = len(leading), len(trailing)
+        self.leading, self.trailing = Matrix(leading), Matrix(trailing)
+
+    def forward(self, coefficients: Tensor) -> Tensor:
+        inner = self.trailing(torch.unflatten(coefficients, -1, self.shape))
+        result: Tensor = self.leading(inner.mT).mT.flatten(-2)
+        return result
+
+    def dense(self) -> Tensor:
+        return torch.kron(self.leading.dense(), self.trailing.dense())
+
+
+def factored(matrix: Tensor, trailing: int) -> Matrix | Kronecker:
+    """A square `matrix` as a Kronecker product whose second factor has the size `trailing`, where that pays."""
+    size = len(matrix)
+    if size < SMALLEST_FACTORED or trailing in (1, size) or size % trailing or is_diagonal(matrix):
+        return Matrix(matrix)
+    blocks = matrix.reshape(size // trailing, trailing, size // trailing, trailing)
+    i, k, j, m = torch.unravel_index(matrix.abs().argmax(), blocks.shape)
+    product = Kronecker(blocks[:, k, :, m], blocks[i, :, j, :] / blocks[i, k, j, m])
+    return product if (product.dense() - matrix).abs().max() <= ROUNDING * matrix.abs().max() else Matrix(matrix)
 
 
 def is_diagonal(matrix: Tensor) -> bool:

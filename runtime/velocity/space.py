@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, reduce
 from typing import Protocol
 
@@ -17,7 +18,16 @@ from torch import Tensor, nn
 from apnn.compiler.settings import Discretization
 from apnn.runtime.velocity.axes import RULES, Array
 from apnn.runtime.velocity.charts import Chart
-from apnn.runtime.velocity.maps import Constants, Matrix, Product, Profiles, Projection, is_diagonal
+from apnn.runtime.velocity.maps import (
+    Constants,
+    Kronecker,
+    Matrix,
+    Product,
+    Profiles,
+    Projection,
+    factored,
+    is_diagonal,
+)
 from apnn.runtime.velocity.maxwellian import AxisFactor, Maxwellian
 
 # A plain norm hardly sees combinations of Hermite functions that live far out in velocity, but in a truncated basis
@@ -96,15 +106,15 @@ class VelocitySpace(Constants):
     # Linear algebra, folded once.
 
     def basis(self, *along: str) -> Tensor:
-        tables = [rule.functions(rule.nodes, along.count(n)) for rule, n in zip(self.rules, self.names, strict=True)]
+        tables = [rule.at_nodes(along.count(n)) for rule, n in zip(self.rules, self.names, strict=True)]
         return _tensor(self._products(self._on_grid(tables))).flatten(1)
 
     def _psi(self, *along: str) -> Tensor:
         return self.basis(*along) if along else self.synthesis
 
-    def operator(self, action: Callable[[Basis], Tensor]) -> Matrix:
+    def operator(self, action: Callable[[Basis], Tensor]) -> Matrix | Kronecker:
         """The Galerkin matrix of a linear operator, given its `action` on the basis."""
-        return Matrix(self.project(action(self._psi)))
+        return factored(self.project(action(self._psi)), self.rules[-1].size)
 
     def moment(self, integrand: Callable[[Basis], Tensor]) -> Matrix:
         return Matrix(self.integrate(integrand(self._psi)))
@@ -159,6 +169,16 @@ class VelocitySpace(Constants):
         mirror = torch.from_numpy(np.abs(nodes[:, None] + nodes).argmin(axis=1))
         on_grid = torch.unflatten(values, -1, self._shape)
         return on_grid.index_select(axis - len(self._shape), mirror).flatten(-len(self._shape))
+
+    def edge_flux(self, values: Tensor | float, name: str) -> Tensor:
+        """Functions (…, N) times δ(v − lower) − δ(v − upper), as the values that the quadrature takes for that."""
+        axis, basis = self.names.index(name), self.discretization.axes[name]
+        rule = self.rules[axis]
+        whole = RULES[basis.basis](replace(basis, size=basis.nodes)) if basis.modal else rule
+        at_ends = np.linalg.solve(whole.functions(rule.nodes), whole.functions(np.array(basis.range)))  # (n, 2)
+        matrix = _tensor(at_ends * [1, -1] @ at_ends.T / rule.weights)
+        on_grid, place = torch.unflatten(self._filled(values), -1, self._shape), axis - len(self._shape)
+        return (on_grid.movedim(place, -1) @ matrix).movedim(-1, place).flatten(-len(self._shape))
 
     def resolved(self, name: str, function: Callable[[Tensor], Tensor]) -> Tensor:
         """Values (N,) that stand for a `function` of one coordinate, with jumps or kinks, in an integral."""
