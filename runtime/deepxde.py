@@ -29,6 +29,7 @@ with (
     contextlib.redirect_stderr(io.StringIO()),
     mock.patch.object(torch, "set_default_device"),
 ):
+    os.environ.pop("OMPI_COMM_WORLD_SIZE", None)  # under mpirun it would refuse to load with PyTorch
     import deepxde as dde
 
 __all__ = ["CompiledData", "CompiledNetwork", "dde", "require_supported", "to_deepxde"]
@@ -69,9 +70,8 @@ class CompiledNetwork(dde.nn.NN):
 
     def trained(self) -> TrainedNetwork:
         """A copy of the present weights, as the native backend would hand them over."""
-        weights = {name: values.cpu() for name, values in self.ansatz.state_dict().items()}
         with torch.device("cpu"):
-            return TrainedNetwork(self.objective.layout, self.objective.exact_equations, weights)
+            return TrainedNetwork(self.objective.layout, self.objective.exact_equations, self.objective.weights())
 
 
 class CompiledData(dde.data.Data):
@@ -113,6 +113,8 @@ class CompiledData(dde.data.Data):
     def losses_train(
         self, targets: None, outputs: Tensor, loss_fn: Any, inputs: Tensor, model: dde.Model, aux: Any = None
     ) -> list[Tensor]:
+        if model.opt_name == "L-BFGS-B":
+            raise InputError('on PyTorch, DeepXDE takes no steps with "L-BFGS-B". Use "L-BFGS"')
         fixed = isinstance(model.opt, torch.optim.LBFGS) or dde.optimizers.is_external_optimizer(model.opt_name)
         points = self._batch_size or (self._settings.polish_points if fixed else self._settings.points)
         if points != self._stream_points:

@@ -46,6 +46,9 @@ def _descend(session: Session, stop: float, optimizer: OptimizerMaker | None, ca
     model.train_state.step = model.train_state.iteration = first
     model.compile(descent.optimizer, verbose=0)
     model.train(ENDLESS, display_every=TEST_EVERY, callbacks=[_NextBatch(descent), *callbacks], verbose=0)
+    net.requires_grad_(False)  # DeepXDE has thawed the weights that a user's module keeps frozen
+    for weight in descent.parameters:
+        weight.requires_grad_()
 
 
 class _Data(CompiledData):

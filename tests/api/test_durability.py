@@ -150,7 +150,9 @@ def test_kills_at_random_moments_lose_nothing_beyond_the_last_checkpoint(origina
     arguments = ["solve", originals[0] / "slab.yaml", "--steps", STEPS, "--device", "cpu", "--checkpoint-every", 0]
     for _ in range(3):
         process = processes.start(tmp_path / "log", *arguments, "--out", run, "--resume")
-        processes.wait_until(lambda: (run / CHECKPOINT).exists() and memory_of(run).step > steps[-1] or steps[-1] > 40)
+        processes.wait_until(
+            lambda: steps[-1] > 40 or ((run / CHECKPOINT).exists() and memory_of(run).step > steps[-1])
+        )
         time.sleep(chance.uniform(0, 0.05))
         process.kill()
         assert processes.status(process) == -signal.SIGKILL

@@ -8,6 +8,7 @@ import pytest
 import torch
 from problems import BGK, BOLTZMANN, INFLOW, TRANSPORT, VLASOV_POISSON, built, small
 
+import apnn
 from apnn.compiler.errors import InputError
 from apnn.runtime.deepxde import dde, to_deepxde
 from apnn.runtime.training.objective import Objective
@@ -121,9 +122,49 @@ def test_misuse_is_named():
     model = model_of()
     with pytest.raises(InputError, match="one column for each of t, x"):
         model.predict([[0.1, 0.2, 0.3]])
+    with pytest.raises(InputError, match='Use "L-BFGS"'):
+        model_of(optimizer="L-BFGS-B").train(verbose=0)
     model.net.apply_output_transform(lambda points, outputs: outputs)
     with pytest.raises(InputError, match="transform"):
         model.train(iterations=1, verbose=0)
+
+
+def test_the_backend_takes_the_native_steps_and_gives_an_ordinary_run(tmp_path, capsys):
+    def interrupt(status):
+        if status.step >= 20:
+            raise KeyboardInterrupt
+
+    problem, batches = apnn.compile(small(SLAB, training={"precision": "float64", "optimizer": "adam"})), Batches()
+    options = {"steps": 60, "device": "cpu", "backend": "deepxde", "out": tmp_path / "run"}
+    with pytest.raises(KeyboardInterrupt):
+        apnn.solve(problem, callback=interrupt, **options)
+    first = apnn.load(tmp_path / "run").record.steps
+    apnn.solve(problem, callback=batches, resume=True, **options)
+    through, native = (
+        apnn.load(tmp_path / "run"),
+        apnn.solve(problem, set={"training.polish": 0}, steps=60, device="cpu"),
+    )
+    assert (type(batches.model), batches.model.train_state.step, len(batches.seen)) == (dde.Model, 60, 60 - first)
+    for name in ("step", "macro", "micro"):
+        assert through.history[name] == pytest.approx(native.history[name], rel=1e-9)
+    assert (through.record.settings["solver"], capsys.readouterr().out) == ({"backend": "deepxde"}, "")
+
+
+def test_deepxdes_callbacks_stop_the_backend_and_frozen_weights_stay():
+    module = torch.nn.Sequential(torch.nn.LazyLinear(6), torch.nn.Tanh(), torch.nn.Linear(6, 6).requires_grad_(False))
+    stop = dde.callbacks.EarlyStopping(min_delta=1e9, patience=1, start_from_epoch=30)
+    solution = apnn.solve(SLAB, steps=100, backend="deepxde", callback=[stop], network=module)
+    assert 30 < solution.record.steps < 35
+    assert torch.equal(solution.approximation.tensors()["body.module.2.weight"].float(), module[2].weight)
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [({"extends": "transport_inverse"}, "would not infer"), (small(SLAB, training={"optimizer": "lbfgs"}), "L-BFGS")],
+)
+def test_the_backend_refuses_what_it_cannot_do(spec, message):
+    with pytest.raises(InputError, match=message):
+        apnn.solve(spec, steps=1, backend="deepxde")
 
 
 def test_importing_leaves_nothing_behind(tmp_path):
@@ -134,7 +175,7 @@ def test_importing_leaves_nothing_behind(tmp_path):
         "assert torch.empty(1).device.type == 'cpu' and 'DDE_BACKEND' not in os.environ\n"
     )
     environment = {name: value for name, value in os.environ.items() if not name.startswith("DDE")}
-    environment |= {"HOME": str(tmp_path), "MPLCONFIGDIR": matplotlib.get_cachedir()}
+    environment |= {"HOME": str(tmp_path), "OMPI_COMM_WORLD_SIZE": "1", "MPLCONFIGDIR": matplotlib.get_cachedir()}
     done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     assert not list(tmp_path.iterdir())
