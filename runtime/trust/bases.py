@@ -7,12 +7,13 @@ from dataclasses import replace
 
 from torch import Tensor
 
+from apnn.compiler.checks.overrides import FEWEST_NODES
 from apnn.compiler.layout import Layout
-from apnn.compiler.settings import AxisBasis, Discretization
+from apnn.compiler.settings import SET_SIZE_STEPS, AxisBasis, Discretization
 from apnn.runtime.network.trained import TrainedNetwork
 from apnn.runtime.velocity.space import VelocitySpace
 
-SIZE_STEPS = {"half_range": 2, "latitude": 2, "azimuth": 4}  # the arcs that share the nodes of an axis
+SIZE_STEPS = {"half_range": 2, **SET_SIZE_STEPS}  # the arcs that share the nodes of an axis
 LEAST_GROWTH = 2  # functions; symmetry may rule out the very next one
 EXACT_PASSIVE_SIZE = 5  # with polynomials up to this many, an axis without transport leaves the low moments exact
 
@@ -38,8 +39,10 @@ def _scaled(layout: Layout, factor: float) -> Discretization:
 def _size(axis: AxisBasis, factor: float) -> int:
     step = SIZE_STEPS.get(axis.basis, 1)
     if factor > 1:
-        return step * math.ceil(max(factor * axis.size, axis.size + LEAST_GROWTH) / step)
-    return max(step * math.ceil(factor * axis.size / step), min(axis.size, 4))
+        size = step * math.ceil(max(factor * axis.size, axis.size + LEAST_GROWTH) / step)
+    else:
+        size = max(step * math.ceil(factor * axis.size / step), min(axis.size, FEWEST_NODES))
+    return size | 1 if axis.basis == "fourier" else size  # sines and cosines come in pairs
 
 
 def _suffices(layout: Layout, place: int, axis: AxisBasis) -> bool:
@@ -57,6 +60,11 @@ def _suffices(layout: Layout, place: int, axis: AxisBasis) -> bool:
 def transfer(source: VelocitySpace, target: VelocitySpace) -> Tensor:
     """(K, K′): takes coefficients in one basis to those of the same function in the other."""
     return target.project(source.functions_at(list(target.grid.numpy())))
+
+
+def lifted(values: Tensor, matrix: Tensor) -> Tensor:
+    """Coefficients through a `transfer` matrix. Values that are no function of velocity stay as they are."""
+    return values @ matrix if values.shape[-1] == len(matrix) > 1 else values
 
 
 def rebased(network: TrainedNetwork, discretization: Discretization) -> TrainedNetwork:

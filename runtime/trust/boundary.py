@@ -41,12 +41,14 @@ class Boundary:
         count = CONDITION_POINTS if region.kind == "conditions" else POINTS
         clouds = [scatter(network.ansatz.layers, free, side, count) for side in sides]
         self.cloud, self.modes = clouds[0], Modes(free, max(1, len(clouds[0]) // POINTS_PER_MODE))
-        functionals = [each for each in self.layout.regions if each.kind == "functional" and region.kind == "conditions"]
+        functionals = [
+            each for each in self.layout.regions if each.kind == "functional" and region.kind == "conditions"
+        ]
         self._integrals = {each.name: self._integral(each) for each in functionals}
         self._indices = jets.closure(index for each in (region, *functionals) for index in each.derivatives)
         self._states = [network.state({**each.at, **rule.nodes}, self._indices) for each in clouds]
         self._mean = MeanState(channels, self._states[0], self.cloud)
-        self._still = self._mean.shifted(lambda index: self.cloud.weights.new_zeros(1, 1, channels.size))
+        self._still = self._mean.still
 
     def changes(self, interior: Sequence[Change]) -> Iterator[Change]:
         """What mends the network's mismatch, and what mends that of each `interior` change, whose modes know no wall."""
@@ -57,7 +59,9 @@ class Boundary:
             return
         # A slope that is wrong stands for a value that is wrong over the longest wave.
         rates = {each.name: math.pi / length(each) for each in self.layout.inputs}
-        response = torch.stack([math.prod(rates[name] for name in index) * block for index, block in blocks.items()]).sum(dim=0)
+        response = torch.stack(
+            [math.prod(rates[name] for name in index) * block for index, block in blocks.items()]
+        ).sum(dim=0)
         gram = response.T @ response
         ridge = RIDGE**2 * torch.linalg.eigvalsh(gram)[-1] * torch.eye(len(gram), dtype=torch.float64)
         mending = torch.linalg.solve_ex(gram + ridge, response.T).result

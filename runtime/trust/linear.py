@@ -55,6 +55,10 @@ class MeanState:
             name: values[rows % len(values), places % values.shape[1]][None] for name, values in state.at.items()
         }
 
+    @property
+    def still(self) -> State:
+        return self.shifted(lambda index: self.weights.new_zeros(1, 1, self.channels.size))
+
     def shifted(self, shift: Callable[[Index], Tensor]) -> State:
         """The state with `shift(derivative)`, (points, 1, size), added."""
 

@@ -18,13 +18,14 @@ SOLVE_WORK = 3e9  # modes × channels³
 POINTS = (256, 2048)
 MODES = (16, 256)
 POINTS_PER_MODE = 8
+MOST_GROUPS = 8
 
 
 @dataclass(frozen=True)
 class Plan:
     """The errors are worked out in `basis`, which is `finer` than the network's unless that is exact or too large.
 
-    `points` and `modes` are for each member of a family.
+    `points` and `modes` are for each member of a family. The random nodes share the equations of their `groups`.
     """
 
     basis: Discretization
@@ -32,6 +33,7 @@ class Plan:
     channels: int
     points: int
     modes: int
+    groups: int
 
 
 def planned(layout: Layout, effort: float = 1.0) -> Plan:
@@ -39,10 +41,13 @@ def planned(layout: Layout, effort: float = 1.0) -> Plan:
     kinetic = sum(each.role != "field" for each in layout.variables)
     basis = resized(layout, FINER[own.size > LARGE_BASIS], MOST_CHANNELS)
     channels, shares = max(kinetic * basis.size, 1), math.sqrt(len(members(layout)))
-    entries = len(random_rule(layout).weights) * (2 + len(layout.space)) * channels * shares
+    nodes = len(random_rule(layout).weights)
+    entries = nodes * (2 + len(layout.space)) * channels * shares
     points = _within(2 ** round(math.log2(effort * min(POINT_ENTRIES / entries, POINTS[1] / shares))), POINTS)
-    modes = _within(min(effort * SOLVE_WORK / channels**3 / shares, points / POINTS_PER_MODE), MODES)
-    return Plan(basis, basis.size > own.size, channels, points, modes)
+    solves = effort * SOLVE_WORK / channels**3 / shares
+    groups = _within(min(solves / (2 * MODES[0]), nodes), (1, MOST_GROUPS))
+    modes = _within(min(solves / groups, points / POINTS_PER_MODE), MODES)
+    return Plan(basis, basis.size > own.size, channels, points, modes, groups)
 
 
 def expected_seconds(layout: Layout) -> float:

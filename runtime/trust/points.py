@@ -83,6 +83,10 @@ def members(layout: Layout) -> list[dict[str, float]]:
     ]
 
 
+def extent(layout: Layout) -> list[Input]:
+    return [each for each in layout.inputs if each.role != "parameter"]
+
+
 def length(coordinate: Input) -> float:
     return coordinate.upper - coordinate.lower
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from apnn.compiler.layout import Layout
 from apnn.runtime.trust.bases import resized
 from apnn.runtime.trust.change import CAUSES, Cause
-from apnn.runtime.trust.estimate import Estimate
+from apnn.runtime.trust.errors import Estimate
 
 LARGEST_ERROR = 0.02  # an error of 5% must not pass, and an estimate may be low by a factor of two
 LARGEST_TAIL = 0.05
@@ -38,6 +38,8 @@ def judge(layout: Layout, estimate: Estimate, shown: Mapping[str, float], pinned
         for name, each in estimate.outputs.items()
         if name not in judged
     ]
+    if estimate.order == 1:
+        notes.append("Shocks this thin are smeared, so the estimates are in the L¹ norm.")
     if (fault := next(_faults(layout, estimate, figures, pinned), None)) is not None:
         return Check(False, " ".join([f"Do not trust this run: {fault}.", *notes]), figures, estimates)
     if judged:
