@@ -75,7 +75,9 @@ class Boundary:
     def _rows(self, states: Sequence[State], integrals: Mapping[str, Quadrature]) -> Tensor:
         """The region's terms of the loss, point by point. The loss asks for all regions, so the others get the mean."""
         one = self.cloud.weights.new_ones(1, 1, 1)
-        sample = {each.name: Quadrature((self._still, self._still), one) for each in self.layout.regions}
+        sample = {
+            each.name: Quadrature((self._still,) * (1 + (each.kind == "periodic")), one) for each in self.layout.regions
+        }
         sample[self.region.name] = Quadrature(tuple(states), one.expand(self._count(states[0]), 1, 1))
         terms = self.network.equations.weighted_residuals(sample | dict(integrals))
         return joined({name: terms[name] for name in self.region.terms})

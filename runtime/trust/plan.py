@@ -3,7 +3,12 @@
 from __future__ import annotations
 
 import math
+import statistics
+import time
 from dataclasses import dataclass
+from functools import cache
+
+import torch
 
 from apnn.compiler.layout import Layout
 from apnn.compiler.settings import Discretization
@@ -19,6 +24,7 @@ POINTS = (256, 2048)
 MODES = (16, 256)
 POINTS_PER_MODE = 8
 MOST_GROUPS = 8
+TRIAL_SECONDS = 1e-4
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,30 @@ def planned(layout: Layout, effort: float = 1.0) -> Plan:
 
 
 def expected_seconds(layout: Layout) -> float:
-    return 1.0
+    """A generous guess at the time of the check, for a network that has grown as far as it may."""
+    plan, network = planned(layout), layout.settings.network
+    nodes, rows = len(random_rule(layout).weights), plan.points * (2 + len(layout.space))
+    sampled = layout.uncertainty is not None and layout.uncertainty.method == "sampling"
+    features = network.most_features if network.type == "separable" else network.features
+    member = (
+        0.1 * (len(layout.regions) + plan.groups / 2)
+        + 3e-7 * rows * nodes * plan.channels
+        + 2e-8 * rows * features * (nodes if sampled else 1)
+        + 1.5e-10 * plan.modes * plan.groups * plan.channels**3
+    )
+    building = 2e-9 * plan.channels**2 * plan.basis.nodes
+    return _slowness() * (0.1 + building + len(members(layout)) * member)
+
+
+@cache
+def _slowness() -> float:
+    """How many times longer this processor takes than the one on which the costs above were measured."""
+    matrix, times = torch.eye(48, dtype=torch.complex128, device="cpu") + 0.01, []
+    for _ in range(30):
+        started = time.perf_counter()
+        torch.linalg.solve(matrix, matrix)
+        times.append(time.perf_counter() - started)
+    return max(1.0, statistics.median(times) / TRIAL_SECONDS)
 
 
 def _within(wanted: float, bounds: tuple[int, int]) -> int:
