@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 from euler import sod
-from scipy.stats import qmc
+from radial import ball
+from scipy.stats import qmc, uniform_direction
 
 import apnn
 
@@ -67,6 +68,16 @@ def balance(name, axes, solve, settings=None, half=1.0, duration=0.1):
     return solution, {amount: abs(last[amount] - first[amount] + lost[amount]) / first[amount] for amount in densities}
 
 
+def sphere(solve):
+    """The balance of the 3D problem, and relative L² errors against the radial solution, on rays in all directions."""
+    solution, figures = balance("bgk_riemann_3d", "xyz", solve)
+    radius, truth = ball()
+    rays = uniform_direction(3).rvs(len(radius), random_state=0).T
+    found = solution.evaluate(t=0.1, **dict(zip("xyz", radius * rays, strict=True)))
+    found["u"] = sum(found[f"u{x}"] * ray for x, ray in zip("xyz", rays, strict=True))
+    return solution, figures | relative_errors(found, truth)
+
+
 def oblique(solve):
     """The 1D shock tube turned by 37° in a square, against its table, on three lines away from the walls."""
     square = {"domain.space.x": [-0.5, 0.5], "domain.space.y": [-0.5, 0.5]}
@@ -82,7 +93,7 @@ def oblique(solve):
 def against_reference(settings, solve):
     """Relative L² errors at the final time, against the classical solver, whose own estimate is `reference`."""
     solution = solve("bgk_riemann", set=settings)
-    reference = apnn.reference(CASES_FOLDER / "bgk_riemann_periodic.yaml", set=settings, tolerance=1e-2)
+    reference = apnn.reference("bgk_riemann", set=settings)
     at = {"t": 0.1, "x": np.linspace(-0.45, 0.45, 361)}
     errors = relative_errors(solution.evaluate(at), reference.evaluate(at, outputs=["rho", "ux", "T"]))
     return solution, errors | {"reference": max(reference.record.checks.values())}
@@ -110,7 +121,7 @@ HOT = {"initial.f": "maxwellian(1 - 0.5*jump, 0, 2 - 1.8*jump)"}  # a temperatur
 CASES = {  # with the seconds that each gets
     "sod": (300, euler_limit),
     "2d": (300, partial(balance, "bgk_riemann_2d", "xy")),
-    "3d": (300, partial(balance, "bgk_riemann_3d", "xyz")),
+    "3d": (300, sphere),
     "oblique": (300, oblique),
     "hot": (120, partial(against_reference, HOT)),
     "fast": (60, mach_three),

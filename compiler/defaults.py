@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from apnn.compiler.analysis.resolution import discretize, has_walls
-from apnn.compiler.derivation.shocks import micro_share
+from apnn.compiler.derivation.shocks import has_thin_shocks
 from apnn.compiler.derivation.system import System
 from apnn.compiler.graph import coordinates
 from apnn.compiler.model import Interval
@@ -50,13 +50,14 @@ def _network(system: System, kind: Literal["mlp", "separable"]) -> Network:
     structure = system.structure
     model = structure.model
     rate = max((each.split.collision.rate for each in system.micro_macro.values()), default=structure.exchange.rate)
-    separable = kind == "separable"
+    separable, curved = kind == "separable", any(front.curved for front in system.fronts)
+    dense_features = 256 if curved else 128
     return Network(
         type=kind,
         ansatz="split" if system.micro_macro else "unsplit",
-        width=32 if separable else 48,
+        width=32 if separable else 64 if curved else 48,
         depth=2 if separable else 3,
-        features=128 if not separable else 96 if _has_many_inputs(system) else 48,
+        features=dense_features if not separable else 96 if _has_many_inputs(system) else 48,
         most_features=1600,
         harmonics={interval.coordinate.label: _harmonics(system, interval) for interval in model.extent},
         collision_rate=float(f"{rate:.3g}"),
@@ -95,7 +96,7 @@ def _training(system: System, network: Network, discretization: Discretization) 
         learning_rate=1e-2,
         precision="float32",
         points=int(np.clip(2 ** round(math.log2(max(1, STEP_ENTRIES // entries))), 64, most_points)),
-        adaptive=any(micro_share(system.structure, each, system.fronts) < 1 for each in system.micro_macro.values()),
+        adaptive=has_thin_shocks(system.structure, system.micro_macro.values(), system.fronts),
         polish=0.0 if network.type == "mlp" else 0.35 if _has_many_inputs(system) else 0.8,
         polish_points=4096 if system.fronts else 1024,
         points_per_feature=5,

@@ -22,6 +22,7 @@ class AxisBasis:
     hermite: polynomials times a Gaussian of this `center` and `temperature`. They are tested against polynomials
     times exp(−`damping` (v − center)²/2), which is the weight of the collision invariants.
     legendre: polynomials on `range`.
+    fourier: 1, sin, cos, … with the period `range`. A function's place in that order counts as its degree.
     uniform: values at equally spaced nodes in `range`.
     half_range: values at nodes in `range` that crowd towards zero from both sides, and may jump there. They are those
     of a `relative` perturbation if the function does not decay, and its Gaussian is in the measure instead.
@@ -31,7 +32,7 @@ class AxisBasis:
     latitude, azimuth: values at Gauss nodes of an angle, in each hemisphere or quadrant.
     """
 
-    basis: Literal["hermite", "legendre", "uniform", "half_range", "discrete", "latitude", "azimuth", "tied"]
+    basis: Literal["hermite", "legendre", "fourier", "uniform", "half_range", "discrete", "latitude", "azimuth", "tied"]
     size: int
     center: float = 0.0
     temperature: float = 1.0
@@ -47,7 +48,7 @@ class AxisBasis:
 
     @property
     def modal(self) -> bool:
-        return self.basis in ("hermite", "legendre")
+        return self.basis in ("hermite", "legendre", "fourier")
 
     @property
     def nodes(self) -> int:

@@ -42,6 +42,7 @@ PULSE_WIDTH = 0.1  # and at most this wide, relative to the region on its narrow
 WALL_WIDTH = 0.002
 INTERFACE_WIDTH = 0.005  # of the domain's size
 LEVEL_POINTS = 4096
+TURNING = 0.2  # the spread, in radians, of the normals of a curved front
 _STEPS = (sympy.tanh, sympy.erf, sympy.erfc, sympy.atan)
 _JUMPS = (sympy.sign, sympy.Heaviside)
 _INEQUALITIES = (sympy.Lt, sympy.Le, sympy.Gt, sympy.Ge)
@@ -52,7 +53,7 @@ class Front:
     """The data change abruptly where `distance` changes sign. The change has spread over `spread` by now.
 
     `levels` maps the argument of each step that makes it to that argument, carried along and widened.
-    `jumps` says that the data are discontinuous there.
+    `jumps` says that the data are discontinuous there, and `curved` that its normal turns.
     """
 
     distance: Expr
@@ -60,6 +61,7 @@ class Front:
     shape: FrontShape
     levels: Mapping[Expr, Expr]
     jumps: bool
+    curved: bool
 
 
 def find_fronts(structure: Structure) -> tuple[Front, ...]:
@@ -168,17 +170,18 @@ class _Finder:
                     levels = {**front.levels, level: self._widened(level, float(f"{ratio:.3g}"), jump, front.shape)}
                     self.found[index] = replace(front, levels=levels, jumps=front.jumps or jump)
                 return
-        drift = 0.0
+        drift, normals = 0.0, gradients / np.maximum(lengths, 1e-300)
         if not on_face:  # a narrow pulse has to keep its mass
             narrowest = min(narrowest, PULSE_WIDTH * min(-values.min(), values.max()) / slope)
         if speed and not on_face and self.epsilon is None:
-            drift, speed = self._motion(gradients / np.maximum(lengths, 1e-300))
+            drift, speed = self._motion(normals)
         width = narrowest if jump else 1 / slope
         shape = FrontShape(slope, float(f"{width:.3g}"), float(f"{speed:.2g}"), float(f"{drift:.3g}"))
         shape = self.pinned[len(self.found)] if len(self.found) < len(self.pinned) else shape
         distance = fixed / exact(shape.slope) - exact(shape.drift) * self.elapsed
         levels = {} if on_face else {level: self._widened(level, shape.slope, jump, shape)}
-        self.found.append(Front(distance, self._spread(shape), shape, levels, jump and not on_face))
+        curved = bool(np.linalg.matrix_rank(normals, rtol=TURNING) > 1)
+        self.found.append(Front(distance, self._spread(shape), shape, levels, jump and not on_face, curved))
 
     def _at_start(self, expr: Expr) -> Expr:
         time = self.model.time

@@ -8,6 +8,7 @@ from itertools import islice
 import torch
 
 from apnn.runtime.training.objective import WHOLE, Batch, Objective, RegionBatch, Shard
+from apnn.runtime.training.sampling import resample
 
 POOL = 3  # candidates for each point
 EVEN_SHARE = 0.5  # the density where there is no residual, relative to the mean of the rest
@@ -31,12 +32,10 @@ def following_residual(objective: Objective, points: int, first: int = 0, shard:
             residuals = objective.equations.weighted_residuals(objective.sample({**batches[0], **pool}))
         squares = [residuals[name].square().sum(dim=(1, 2)) for name in interior.terms]
         sizes = torch.stack(squares).sum(dim=0).sqrt().nan_to_num()
-        density = (sizes / sizes.mean().clamp(min=1e-30)).clamp(max=HIGHEST_DENSITY) + EVEN_SHARE
-        density = density / density.mean()
-        count = max(1, len(density) // (POOL * STEPS_AT_ONCE))
-        marks = len(density) / (STEPS_AT_ONCE * count) * (torch.arange(STEPS_AT_ONCE * count).to(density) + 0.5)
-        chosen = torch.searchsorted(density.cumsum(0), marks).clamp(max=len(density) - 1)
-        for own, batch in zip(chosen.view(STEPS_AT_ONCE, count), batches, strict=True):
+        count = max(1, len(sizes) // (POOL * STEPS_AT_ONCE))
+        wanted = (sizes / sizes.mean().clamp(min=1e-30)).clamp(max=HIGHEST_DENSITY) + EVEN_SHARE
+        chosen, density = resample(wanted, STEPS_AT_ONCE * count)
+        for own, local, batch in zip(chosen.split(count), density.split(count), batches, strict=True):
             picked = pool[interior.name].rows(own)
-            weights = picked.root_weights * (len(density) / count / density[own, None, None]).sqrt()
+            weights = picked.root_weights * (len(sizes) / count / local).sqrt()
             yield {interior.name: RegionBatch(picked.sides, weights), **batch}

@@ -19,6 +19,10 @@ from apnn.runtime.training.objective import Batch, Objective
 
 ByHead = list[list[Tensor]]  # by head, then by site
 HEAD_SCALE = 0.1
+CALIBRATION_DRAWS = 4
+WEAKEST_CHANNEL = (
+    1e-4  # relative to the mean curvature of its head; a channel that the loss hardly sees must not run away
+)
 
 
 @dataclass(frozen=True)
@@ -94,20 +98,21 @@ class FrozenBody:
 
 
 def calibrate(objective: Objective, points: int) -> None:
-    """Scale each variable's weights, gate by gate, so that a change of order one moves the residual by its own size.
+    """Scale each head's weights, by gate and channel, so that a change of order one moves the residual by its own size.
 
-    This makes training indifferent to units, to the size of the data and to powers of the Knudsen number.
+    This makes training indifferent to units, to the size of the data, to powers of the Knudsen number and to the
+    weight in velocity.
     """
     frozen = FrozenBody(objective, objective.batch(0, points))
-    responses, loss = frozen.responses(1, torch.Generator().manual_seed(0))
+    responses, loss = frozen.responses(CALIBRATION_DRAWS, torch.Generator().manual_seed(0))
     for h, head in enumerate(objective.ansatz.heads):
         curvature = torch.zeros(len(head.gates), head.shape[2], dtype=objective.dtype, device=objective.device)
         for site, response in zip(frozen.sites, responses[h], strict=True):
             features = site.features[h].unflatten(-1, (len(head.gates), -1))
             gram = torch.einsum("apgf,bpgf->abpg", features, features) / features.shape[-1]
-            lowest_mode = response.unflatten(-1, head.shape[1:])[:, :, 0]
-            curvature += torch.einsum("abpg,apc,bpc->gc", gram, lowest_mode, lowest_mode)
+            lowest_mode = response.unflatten(-1, head.shape[1:])[:, :, 0].unflatten(1, (CALIBRATION_DRAWS, -1))
+            curvature += torch.einsum("abpg,abpc->gc", gram, torch.einsum("adpc,bdpc->abpc", lowest_mode, lowest_mode))
         if head.variables[0].role != "field":
-            curvature = curvature.mean(dim=1, keepdim=True).expand_as(curvature)
+            curvature += WEAKEST_CHANNEL * curvature.mean(dim=1, keepdim=True)
         scale = torch.where(curvature > 0, HEAD_SCALE * (max(loss, 1e-30) / curvature).sqrt(), 1.0)
         head.scale.copy_(scale.repeat_interleave(head.shape[0] // len(head.gates), dim=0)[:, None])

@@ -24,7 +24,6 @@ MOST_CANDIDATES = 8000
 CANDIDATES_AT_ONCE = 64
 SCORING_POINTS = 2048
 SCORING_ENTRIES = 3_000_000
-SCORING_OFFSET = 1 << 15  # in the sequence of points, so that those of the solve are others
 
 
 class Growth:
@@ -49,7 +48,7 @@ class Growth:
     def grow(self, count: int, position: int, generator: torch.Generator, deadline: float) -> None:
         """Add up to `count` features. The simplest candidates are scored first, and none after the `deadline`."""
         points = min(SCORING_POINTS, max(256, SCORING_ENTRIES // self.objective.entries_per_point))
-        frozen = FrozenBody(self.objective, self.objective.batch(position + SCORING_OFFSET, points))
+        frozen = FrozenBody(self.objective, self.objective.batch(position, points, "scoring"))
         scores = []
         for part in self._scores(frozen, generator):
             scores.append(part)

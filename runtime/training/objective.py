@@ -25,7 +25,7 @@ CHUNK_ENTRIES = 1 << 22  # fixed functions are evaluated for many steps at once,
 FIRST_CHUNK_POINTS = 1 << 13
 START_CHANNELS = 16  # about what the inputs and the start of the macroscopic fields take
 MEASURE_ENTRIES = 1 << 21
-SEQUENCE_LENGTH = 1 << 26  # torch's Sobol sequence ends at 2³⁰, and a sampler may use several of its points for one
+SEQUENCE_LENGTH = 1 << 25  # torch's Sobol sequence ends at 2³⁰, and a sampler may use several of its points for one
 SEED_STRIDE = 0x9E3779B1  # between streams; torch reads the low 32 bits of a seed
 
 # Each use of points has a sequence of its own, so that none meets the points of another.

@@ -16,8 +16,8 @@ CROWDING = 0.7  # towards the ends of an interval, where a fit is loosest; 1 wou
 LAYER_POINTS = 0.2  # the share of the points that a thin initial layer gets
 LAYER_WIDTHS = 2.5  # the scale, in collision times, over which they thin out
 BOUNDARY_POINTS = 0.25  # relative to the interior
-POOL = 8  # candidates for each point, where there are fronts
-FRONT_POINTS = 2.0  # the points that follow the fronts, relative to those that are spread evenly
+POOL = 16  # candidates for each point, where there are fronts
+FRONT_POINTS = 4.0  # the points that follow the fronts, relative to those that are spread evenly
 DIFFUSIVE_TAMING = 2.5  # the squared residual of a diffusing front, summed across it, goes like its steepness cubed
 
 
@@ -60,15 +60,17 @@ class Sampler:
         pool = self._draw(POOL * position, POOL * count)
         (at,) = pool.sides
         steepness = self.layers.steepness(at)
-        fronts = sum(each.nearness * each.last_spread / each.spread for each in self.layers.fronts(at) if each.moves)
+        fronts = sum(
+            each.last_spread / each.spread * (1 + (each.distance / each.spread) ** 2) ** -1.5
+            for each in self.layers.fronts(at)
+            if each.moves
+        )
         # The points are thinned out away from the fronts. The weights undo that, and tame the young, steep fronts.
         density = (1 + FRONT_POINTS * fronts / torch.as_tensor(fronts).mean().clamp(min=1e-12)).flatten()
-        density = density.clamp(max=POOL * (1 + FRONT_POINTS) / 2)
-        density = density / density.mean()
-        chosen = torch.searchsorted(density.cumsum(0), POOL * (torch.arange(count).to(density) + 0.5))
+        chosen, density = resample(density.clamp(max=POOL * (1 + FRONT_POINTS) / 2), count)
         taming = steepness ** -(DIFFUSIVE_TAMING if self.layout.diffusive else 1.0)
-        weights = pool.weights * taming / density[:, None, None]
-        return Draw(({name: values[chosen] for name, values in at.items()},), weights[chosen])
+        weights = (pool.weights * taming)[chosen] / density
+        return Draw(({name: values[chosen] for name, values in at.items()},), weights)
 
     def _draw(self, position: int, count: int) -> Draw:
         if position < self._engine.num_generated:
@@ -131,6 +133,14 @@ class Sampler:
             violence = self.layout.departure * (span / collision_time) * torch.exp(-elapsed / (2 * collision_time))
             emphasis = LAYER_POINTS / (1 + violence) ** 2
         return time.lower + elapsed, span * torch.where(inside, emphasis / LAYER_POINTS, density / (1 - LAYER_POINTS))
+
+
+def resample(density: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """`count` rows, drawn evenly in proportion to `density`, and its value (count, 1, 1) there relative to its mean."""
+    density = density / density.mean()
+    marks = len(density) / count * (torch.arange(count).to(density) + 0.5)
+    chosen = torch.searchsorted(density.cumsum(0), marks).clamp(max=len(density) - 1)
+    return chosen, density[chosen, None, None]
 
 
 def _towards_walls(unit: Tensor, width: float) -> tuple[Tensor, Tensor]:
