@@ -16,6 +16,7 @@ from apnn.compiler.graph import (
     COS_THETA,
     Axis,
     Boltzmann,
+    EdgeFlux,
     Expr,
     Gaussian,
     Integral,
@@ -151,6 +152,9 @@ class Formulas(LatexPrinter):
                 return self._maxwellian(op)
             case Boltzmann():
                 return rf"\mathcal{{L}}_{{{self._print(op.kernel)}}}\left({self._print(op.operand)}\right)"
+            case EdgeFlux():
+                ends = rf"\left(\delta_{{\min}} - \delta_{{\max}}\right)({symbol(op.along.label)})"
+                return rf"{ends}\, {self._power(op.operand, S.One)}"
             case Table():
                 return rf"\operatorname{{table}}{chr(39) * op.order}\left({self._print(op.operand)}\right)"
         return symbol(target.label)

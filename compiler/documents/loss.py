@@ -61,7 +61,8 @@ def loss(system: System, formulas: Formulas) -> Iterator[Block]:
     yield from _residuals(system)
     yield from _norm(system, formulas)
     if laws := system.structure.exchange.laws:
-        yield say("The stiff parts exchange between the equations, and conserve these sums across the unknowns:")
+        shared = "The stiff parts exchange between the equations, and conserve these sums across the unknowns:"
+        yield say(shared if len(system.structure.exchange.balances) > 1 else "The stiff part conserves these moments:")
         yield show(*(f"{formulas(law)} = 0" for law in laws))
     yield say("The loss is the sum of these terms:")
     yield Items(tuple(_term(system, group, term) for group in system.groups for term in group.terms))

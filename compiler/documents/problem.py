@@ -40,7 +40,8 @@ def problem(model: Model) -> Iterator[Block]:
     if initial := document.get("initial"):
         yield say("The initial data are" if model.time else "The starting guess is")
         yield show(*(f"{symbol(name)} = {written(value)}" for name, value in initial.items()))
-    if periodic := dict.fromkeys(symbol(each.coordinate.label) for each in model.boundary if each.kind == "periodic"):
+    closed = [*(each.coordinate for each in model.boundary if each.kind == "periodic"), *model.velocity.periodic]
+    if periodic := dict.fromkeys(symbol(each.label) for each in closed):
         yield say(f"The solution is periodic in ${', '.join(periodic)}$.")
     if faces := tuple(map(line, _boundary(model))):
         yield say("The boundary conditions are:")

@@ -58,10 +58,9 @@ def _collisions(system: System) -> Iterator[tuple[str, str]]:
     for balance in (each for each in structure.balances if each.unknown.kinetic):
         unknown = balance.unknown.symbol
         if (laws := structure.exchange.laws) and balance in structure.exchange.balances:
-            yield (
-                "collisions",
-                f"exchange between {unknown.label} and other unknowns, with {len(laws)} shared conservation laws",
-            )
+            shared = f"exchange between {unknown.label} and other unknowns, with {len(laws)} shared conservation laws"
+            alone = f"on {unknown.label}, with no known equilibrium and {len(laws)} conservation laws"
+            yield "collisions", shared if len(structure.exchange.balances) > 1 else alone
             continue
         if (collision := structure.collisions.get(unknown)) is None:
             yield "collisions", f"none with conserved moments and a known equilibrium act on {unknown.label}"

@@ -32,7 +32,8 @@ class Readout:
 
     def _folded(self, head: Head) -> Tensor:
         """(distinct features, gates, modes, channels)."""
-        weights = self.ansatz.constrain(head, head.weights()).unflatten(0, (len(head.gates), -1)).transpose(0, 1)
+        constrained = self.ansatz.constrain(head, head.weights())
+        weights = torch.unflatten(constrained, 0, (len(head.gates), -1)).transpose(0, 1)
         if self.product is None:
             return weights.contiguous()
         return weights.new_zeros(self.product.size, *weights.shape[1:]).index_add(0, self.product.rows, weights)

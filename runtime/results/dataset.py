@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray
 
+from apnn.compiler.language.parse import is_name
 from apnn.runtime.results.destination import SPEC
 from apnn.runtime.results.domain import Array, mesh, meshes, slabs
 from apnn.runtime.results.evaluation import choose_outputs
@@ -36,6 +37,12 @@ def to_dataset(
             notes = {"estimated_relative_error": _number(estimates[name])} if name in estimates else {}
             variables[name] = (dimensions, values, notes)
     return xarray.Dataset(variables, _coordinates(solution, axes), _provenance(solution))
+
+
+def spread(variable: xarray.DataArray, sizes: Mapping[Any, int]) -> Array:
+    """A view of its values that has the dimensions `sizes`, in their order."""
+    absent = {name: size for name, size in sizes.items() if name not in variable.dims}
+    return variable.expand_dims(absent).transpose(*sizes).to_numpy()
 
 
 def _filled(
@@ -66,15 +73,16 @@ def _coordinates(solution: Solution, axes: Mapping[str, Array]) -> dict[str, Any
     for name, value in domain.fixed.items():
         coordinates[name] = ((), value, {"role": "parameter"})
     for name, estimate in solution.record.inferred.items():
-        notes = {"role": "inferred", "standard_error": _number(estimate["standard_error"])}
-        coordinates[name] = ((), _number(estimate["value"]), notes)
+        if is_name(name):  # and not a value of an inferred field, such as sigma(0.3)
+            notes = {"role": "inferred", "standard_error": _number(estimate["standard_error"])}
+            coordinates[name] = ((), _number(estimate["value"]), notes)
     return coordinates
 
 
 def _provenance(solution: Solution) -> dict[str, str | float]:
     """Text and numbers only, which is all that NetCDF keeps."""
     record = solution.record
-    attributes = {
+    attributes: dict[str, Any] = {
         "title": printable(record.name),
         "description": printable(solution.compiled.model.description),
         "source": ", ".join(f"{name} {version}" for name, version in record.versions.items()),

@@ -7,6 +7,7 @@ import math
 import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -21,7 +22,7 @@ Panel = Callable[[Axes], None]
 FORMATS = (".png", ".pdf")
 PANEL_WIDTH, PANEL_HEIGHT, TITLE_HEIGHT = 4.2, 3.1, 0.2  # in inches
 TITLE_SIGNS = 42  # that fit over one panel
-_STYLE = {"font.size": 9, "axes.titlesize": 10, "legend.fontsize": 8, "axes.formatter.limits": (-3, 4)}
+_STYLE: Any = {"font.size": 9, "axes.titlesize": 10, "legend.fontsize": 8, "axes.formatter.limits": (-3, 4)}
 
 
 class Picture(Figure):

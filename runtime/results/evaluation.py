@@ -46,7 +46,8 @@ def evaluate(
         return {k: v.reshape(shape) for r in reductions for k, v in evaluator.columns(points, chosen, r).items()}
 
     # Every place meets every velocity, as on a grid.
-    points, columns = flattened(places), {}
+    points = flattened(places)
+    columns: dict[str, Tensor] = {}
     fields, kinetic = ([each for each in chosen if each.kinetic == wanted] for wanted in (False, True))
     for reduction in reductions:
         if fields:

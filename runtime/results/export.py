@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from apnn.compiler.errors import ApnnError, InputError
 from apnn.runtime.results import vtk
+from apnn.runtime.results.dataset import spread
 from apnn.runtime.results.destination import RECORD, replacing
 from apnn.runtime.results.table import csv_pieces
 
@@ -41,7 +42,7 @@ def _csv(dataset: xarray.Dataset, out: Path) -> None:
     """A row a point, as `apnn evaluate` prints it. Fixed parameters have columns too, so that tables can be joined."""
     sizes = {name: dataset.sizes[name] for name in dataset.coords if name in dataset.dims}
     names = [*dataset.coords, *dataset.data_vars]
-    columns = {str(name): dataset[name].variable.set_dims(sizes).to_numpy() for name in names}
+    columns = {str(name): spread(dataset[name], sizes) for name in names}
     with replacing(out) as draft, draft.open("wb") as file:
         file.writelines(csv_pieces([columns]))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from numpy.typing import ArrayLike
@@ -15,7 +15,7 @@ from apnn.runtime.results.record import METHODS
 from apnn.runtime.results.solution import Solution
 from apnn.runtime.results.training_panels import loss_panels, reading_panels
 
-KINDS = {
+KINDS: dict[str, Callable[[Panels], Iterator[Panel]]] = {
     "profiles": Panels.profiles,
     "maps": Panels.maps,
     "velocity": Panels.velocity,

@@ -117,9 +117,9 @@ class Panels:
                     axes.plot(overlay[cut.axis], overlay[key], "o", color=color, mfc="none", ms=5, markevery=every)
             title = f"{name}: mean and {BAND[0]:.0%} to {BAND[1]:.0%}" if self.mean else name
             self._finish(axes, title, cut.common, cut.axis)
-            low, high = axes.get_ylim()
-            if high - low < LEAST_RANGE * abs(high):
-                axes.set_ylim(high - 0.05 * abs(high), high + 0.05 * abs(high))
+            bottom, top = axes.get_ylim()
+            if top - bottom < LEAST_RANGE * abs(top):
+                axes.set_ylim(top - 0.05 * abs(top), top + 0.05 * abs(top))
             if len(cut.curves) > 1:
                 axes.legend()
 

@@ -26,7 +26,7 @@ class StandIns:
         elif velocity.kind == "discrete" and len(velocity.components) > 1:
             plain["velocity_index"] = (0.0, len(self._rows) - 1.0)
         declared = (*(each.coordinate for each in model.extent), *model.kinetic_coordinates)
-        symbols = (each.symbol for each in (*model.random_variables, *model.unknowns))
+        symbols = [each.symbol for each in model.random_variables] + [each.symbol for each in model.unknowns]
         taken = {*(each.label for each in (*declared, *symbols)), *model.parameters, *model.definitions}
         self.bounds = {name + "_" * (name in taken): bounds for name, bounds in plain.items()}
         self.components = [each.label for each in velocity.components] if plain else []

@@ -25,7 +25,10 @@ def draw(sweep: Sweep) -> Picture:
     }
     known = [name for name in titles if any(name in row.figures() for row in sweep.rows)] or ["seconds"]
     panels = [partial(_draw, sweep, name, titles[name], name == known[0]) for name in known]
-    notes = ["dots: runs", *["crosses: runs that are not trusted"] * any(_crossed(row) for row in sweep.rows)]
+    notes = [
+        "dots: runs; lines: medians over the seeds",
+        *["crosses: runs that are not trusted"] * any(_crossed(row) for row in sweep.rows),
+    ]
     if failed := sum(row.record is None for row in sweep.rows):
         notes.append(f"{failed} of {len(sweep.rows)} runs failed")
     return compose(panels, 2 if len(panels) == 4 else 3, [sweep.name, "; ".join(notes)])
@@ -38,7 +41,8 @@ def _draw(sweep: Sweep, figure: str, title: str, legend: bool, axes: Axes) -> No
     for row in sweep.rows:
         series.setdefault(", ".join(f"{each} = {row.values[each][:LONGEST_LABEL]}" for each in others), []).append(row)
     for index, (label, rows) in enumerate(series.items()):
-        color, heights = f"C{index}", {}
+        color = f"C{index}"
+        heights: dict[float, list[float]] = {}
         for row in (row for row in rows if 0 < (row.figures().get(figure) or 0) < math.inf):
             place, height = places[_value(row, key)], row.figures()[figure]
             heights[place] = [*heights.get(place, []), height]

@@ -18,8 +18,8 @@ MOST_TERMS = 9
 
 
 def loss_panels(solution: Solution) -> Iterator[Panel]:
-    if solution.record.steps:
-        yield partial(_draw_loss, solution.history)
+    if solution.record.steps and (history := solution.history):
+        yield partial(_draw_loss, history)
 
 
 def reading_panels(solution: Solution) -> Iterator[Panel]:

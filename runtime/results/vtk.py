@@ -12,6 +12,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import numpy as np
 
 from apnn.compiler.errors import InputError
+from apnn.runtime.results.dataset import spread
 from apnn.runtime.results.domain import Array
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def _grid(dataset: xarray.Dataset) -> bytes:
     data, coordinates = SubElement(piece, "PointData"), SubElement(piece, "Coordinates")
     sizes = {name: dataset.sizes[name] for name in reversed(axes) if name in dataset.dims}  # X varies fastest
     for name, members in _arrays([str(name) for name in dataset.data_vars]).items():
-        columns = [dataset[each].variable.set_dims(sizes).to_numpy().ravel() for each in members]
+        columns = [spread(dataset[each], sizes).ravel() for each in members]
         if len(columns) == 2:  # VTK's vectors have three components
             columns.append(np.zeros_like(columns[0]))
         _numbers(data, name, np.stack(columns, axis=1))
