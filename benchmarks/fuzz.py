@@ -85,9 +85,7 @@ def main() -> int:
                 break
             seed(f"{options.seed} {number}")(ROUND(given(cases)(lambda case: campaign.attempt(case))))()
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-    print(
-        f"{campaign.outcomes.total()} inputs: {dict(campaign.outcomes)}; slowest {campaign.slowest:.2f} s; {megabytes} MB"
-    )
+    print(f"{dict(campaign.outcomes)}; the slowest took {campaign.slowest:.2f} s; {megabytes} MB at most")
     return int(bool(campaign.findings))
 
 

@@ -22,6 +22,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from apnn.compiler.analysis.probe import first_guesses
 from apnn.compiler.analysis.structure import analyse
 from apnn.compiler.checks import check_model, check_system
@@ -107,7 +109,8 @@ class Compiled:
 
 def compile_spec(spec: Spec, settings: Sequence[str] = ()) -> Compiled:
     """`spec` is a path, a library name or a mapping; `settings` are like "Kn=0.1"."""
-    with bounded_work(Place("<spec>" if isinstance(spec, Mapping) else str(spec))):
+    # Analysis tries the spec out numerically, and judges for itself what overflows.
+    with bounded_work(Place("<spec>" if isinstance(spec, Mapping) else str(spec))), np.errstate(all="ignore"):
         model = read_model(spec, settings)
         remarks = check_model(model)
         system = derive(analyse(model))

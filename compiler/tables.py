@@ -136,9 +136,7 @@ def _read_lines(path: Path, most_bytes: int) -> list[str]:
         data = path.read_bytes()
         lines = data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n").split("\n")
     except UnicodeDecodeError:
-        raise refusal(
-            place, "the table is not UTF-8 or UTF-16 text", "in a spreadsheet, save it as 'CSV UTF-8'"
-        ) from None
+        raise refusal(place, "the table is not UTF-8 or UTF-16 text", "save it as 'CSV UTF-8'") from None
     except OSError as error:
         raise refusal(place, f"the table cannot be read: {error.strerror}", "check the path") from None
     if len(longest := max(lines, key=len)) > MAX_LINE_LENGTH:

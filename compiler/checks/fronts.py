@@ -9,7 +9,7 @@ import sympy
 
 from apnn.compiler.analysis.fronts import steps
 from apnn.compiler.checks.scan import Scan
-from apnn.compiler.derivation.shocks import micro_share
+from apnn.compiler.derivation.shocks import has_thin_shocks
 from apnn.compiler.derivation.system import System
 from apnn.compiler.errors import Diagnostic
 from apnn.compiler.settings import Settings
@@ -39,7 +39,7 @@ def _smoothing(system: System) -> Iterator[Diagnostic]:
         if front.jumps and front.shape.speed and system.loss.constraints == "auto":
             cause = f"a jump of these data is smoothed over a width of {front.shape.width:g}"
             yield Diagnostic(place, cause, severity="note")
-    if any(micro_share(structure, each, system.fronts) < 1 for each in system.micro_macro.values()):
+    if has_thin_shocks(structure, system.micro_macro.values(), system.fronts):
         cause = "shocks are too thin to resolve: they keep their speed, but come out wider than the mean free path"
         yield Diagnostic(structure.model.place("scaling"), cause, severity="note")
 

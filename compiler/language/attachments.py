@@ -24,8 +24,8 @@ class Attachments:
     def read(self, item: Item, start: int, end: int) -> tuple[str, Table]:
         """The plain name and the content of the table whose path is `item.text[start:end]`."""
         reference = item.text[start:end]
-        path = item.span.source.folder / os.path.expanduser(reference)  # noqa: PTH111 - unlike Path's, this never raises
-        if not os.path.isfile(path):  # noqa: PTH113 - likewise
+        path = item.span.source.folder / reference
+        if not os.path.isfile(path):  # noqa: PTH113 - unlike Path's, this never raises
             nearby = [file.name for file in item.span.source.folder.glob("*.csv")]
             fix = suggest(reference, nearby, "a relative path starts from the folder of the file that states it")
             raise Fault(f"there is no file `{path}`", fix)

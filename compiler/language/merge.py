@@ -16,11 +16,11 @@ from apnn.compiler.language.keys import homes
 from apnn.compiler.language.load import load_file, load_mapping, load_text
 from apnn.compiler.language.report import Report, suggest
 from apnn.compiler.language.tree import Item, Source, Span
+from apnn.compiler.settings import AxisBasis
 
 SIDES = ("lower", "upper")
 _EXCLUSIVE_KEYS = {"range", "guess", "inflow", "diffuse", "maxwell", "dirichlet", "neumann", "robin"}
 _TWO_SETTINGS = re.compile(r"[-+.\de]+[,;\s]+[\w.]+=")
-_MODAL = ("hermite", "legendre")
 _TERMS_OF_ONE_TYPE = ("macro", "micro", "residual")
 
 
@@ -145,7 +145,9 @@ def _for_resolution(entries: dict[str, Item], changes: dict[str, Item]) -> dict[
     tied = [
         name
         for name, axis in axes.entries.items()
-        if axis.option("basis") in _MODAL and "size" in axis.entries and axis.entries["size"].span.source == source
+        if "size" in axis.entries
+        and axis.entries["size"].span.source == source
+        and AxisBasis(axis.option("basis"), axis.option("size")).modal
     ]
     if "degree" in changes:
         entries["axes"] = axes.holding(axes.entries | {name: _without(axes.entries[name], "size") for name in tied})

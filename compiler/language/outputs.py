@@ -124,8 +124,8 @@ def read_observations(scope: Scope, root: Item, parameters: Mapping[str, Paramet
         file, whole = scope.attachments.read(item, 0, len(item.text))
         table = whole.select(optional=[*coordinates, *reportable])
         # Passing over a misspelt output would fit the parameters to fewer readings than were meant.
-        known = {name.casefold() for name in table.columns}
-        for name in (name for name in whole.columns if name.casefold() not in known):
+        selected = {table.place(column=name) for name in table.columns}
+        for name in (name for name in whole.columns if whole.place(column=name) not in selected):
             cause = f"the column `{name}` is neither a coordinate nor an output"
             fix = suggest(name, [*coordinates, *reportable], "remove it, or define an output of that name")
             raise scope.report.add(whole.place(column=name), cause, fix) if scope.complete else Reported

@@ -10,7 +10,10 @@ import sympy
 from apnn.compiler.graph import Expr
 from apnn.compiler.language import limits, shapes
 from apnn.compiler.language.calls import Builtin, Call
+from apnn.compiler.language.names import is_defined_function, is_derivative
+from apnn.compiler.language.parse import Syntax
 from apnn.compiler.language.report import Fault
+from apnn.compiler.language.scope import Scope
 from apnn.compiler.language.values import Value, entrywise, is_scalar, scalars
 
 _CIRCULAR = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
@@ -85,11 +88,23 @@ def _sum(call: Call) -> Value:
     first, last = (evaluator.integer(bound, "a limit of `sum`") for bound in bounds)
     if last - first >= limits.SUM_TERMS:
         raise Fault(f"the sum has more than {limits.SUM_TERMS} terms", "shorten it, or tabulate it and use `table`")
+    call.scope.afford((last - first + 1) * _least_cost(call.scope, body))
     terms = [
         replace(evaluator, local={**evaluator.local, index.name: sympy.Integer(step)}).value(body)
         for step in range(first, last + 1)
     ]
     return shapes.add(call.scope.frame, terms)
+
+
+def _least_cost(scope: Scope, tree: Syntax) -> int:
+    """The operations that `tree` is sure to take, so that a sum which is too long is refused before any is spent."""
+    builtin = tree.kind == "call" and not is_defined_function(scope, tree.name) and not is_derivative(scope, tree.name)
+    if builtin and tree.name == "sum":
+        body, _, first, last = tree.children
+        count = float(last.words[0]) - float(first.words[0]) + 1 if first.kind == last.kind == "number" else 0
+        return int(count) * _least_cost(scope, body) if 0 < count <= limits.SUM_TERMS else 0
+    children = () if builtin and tree.name in ("where", "table") else tree.children
+    return 1 + limits.FUNCTION_COST * builtin + sum(_least_cost(scope, child) for child in children)
 
 
 BUILTINS = (

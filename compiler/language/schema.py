@@ -156,11 +156,8 @@ def _explain(error: ValidationError) -> tuple[str, str]:
                 advice = f"did you mean `{match}`?"
             elif "examples" not in schema:
                 advice = f"use one of {listed(demand)}"
-        case "maxItems" if demand == 2 and all(type(each) is int for each in _elements(value)):
-            return (
-                f"{subject} takes 2 items, and has {len(_elements(value))}",
-                "a decimal takes a point, as in [0, 0.5]",
-            )
+        case "maxItems" if demand == 2 and isinstance(value, list) and all(type(each) is int for each in value):
+            return f"{subject} takes 2 items, and has {len(value)}", "a decimal takes a point, as in [0, 0.5]"
         case "type":
             kinds = [demand] if isinstance(demand, str) else demand
             wanted = schema.get("title") or " or ".join(_TYPE_WORDS[kind] for kind in kinds)
@@ -171,10 +168,6 @@ def _explain(error: ValidationError) -> tuple[str, str]:
         case str(keyword) if keyword in _BOUND_WORDS:
             return f"{subject} must be {_BOUND_WORDS[keyword]} {demand}, not {value}", advice
     return f"{subject} cannot be {_shown(value)}", advice
-
-
-def _elements(value: object) -> list[object]:
-    return value if isinstance(value, list) else [value]
 
 
 def _advice(schema: dict[str, Any]) -> str:

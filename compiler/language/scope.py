@@ -131,6 +131,11 @@ class Scope:
             raise Reported
         self._operations = limits.OPERATIONS + 1
 
+    def afford(self, operations: int) -> None:
+        """Refuse now what would pass the limit later."""
+        if self._operations + operations > limits.OPERATIONS:
+            self.spend(operations)
+
     def spend(self, operations: int) -> None:
         """Count symbolic work, so that no spec can ask for an endless amount."""
         if self._operations > limits.OPERATIONS:

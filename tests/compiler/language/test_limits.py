@@ -41,6 +41,7 @@ TOO_MUCH = {
     "too large or too small": defined("1e999999999"),
     "1000 terms": defined("sum(x, i, 0, 1e9)"),
     "operations": defined("outer(outer(identity(30), identity(30)), identity(30))"),
+    "30000 operations": defined("sum(sum(sin(i*x + j), i, 1, 999), j, 1, 999)"),
     "parts": definitions("a0: x", "aNEXT: aTHIS + sin(aTHIS)", 60),
     "digits": definitions("a0: 1.1", "aNEXT: aTHIS*aTHIS", 60),
     "100 levels": definitions("a300: x", "aTHIS: aNEXT + 1", 300),

@@ -143,6 +143,7 @@ def test_each_mistake_has_one_message(faults, changes, words):
         ("t,x,rho\n0,0,1\n0,2,1", "x = 2 is outside the domain"),
         ("x,rho\n0,1", "add columns for `t`"),
         ("t,x\n0,1", "no readings"),
+        ("t,x,T,rho\n0,0,1,1", "the column `T` is neither"),
     ],
 )
 def test_observations_are_checked_against_the_domain(write, faults, table, words):
