@@ -1,4 +1,4 @@
-"""The size of a discretized problem, counted without building it. `docs/derivation.md` states the same limits."""
+"""The size of a discretized problem, counted without building it. `docs/spec.md` states the same limits."""
 
 from __future__ import annotations
 
