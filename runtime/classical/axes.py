@@ -16,6 +16,7 @@ from torch import Tensor
 from apnn.runtime.state import Coordinates
 
 NEGLIGIBLE = 1e-3  # an axis whose last modes are this far below the tolerance gains nothing from more
+ASIDE = 1e-11  # of the axis: how far from a break its two nodes lie, so that each sees the data of its own side
 
 
 class Axis(Protocol):
@@ -71,7 +72,8 @@ class Fourier:
         return matrix
 
     def derivative(self, order: int) -> Tensor:
-        return self.interpolation(self.coordinates, (self.name,) * order)
+        """(1, size, size), as if the axis were one element."""
+        return self.interpolation(self.coordinates, (self.name,) * order)[None].contiguous()
 
     def _power(self, order: int) -> Tensor:
         return self.symbol**order if order else torch.ones_like(self.symbol)
@@ -92,6 +94,7 @@ class Elements:
     """Polynomials of one `degree` between `edges`. Each element has its own nodes at both of its ends.
 
     The nodes are Lobatto's, or those of a Radau step. With `log` the edges are logarithms of the coordinate.
+    `breaks` are the edges at which the data jump.
     """
 
     name: str
@@ -99,6 +102,7 @@ class Elements:
     degree: int
     radau: bool = False
     log: bool = False
+    breaks: tuple[float, ...] = ()
 
     @property
     def count(self) -> int:
@@ -127,8 +131,11 @@ class Elements:
 
     @cached_property
     def coordinates(self) -> Mapping[str, Tensor]:
-        nodes = torch.lerp(self._edges[:-1, None], self._edges[1:, None], self.local_nodes).flatten()
-        return {self.name: nodes.exp() if self.log else nodes}
+        nodes = torch.lerp(self._edges[:-1, None], self._edges[1:, None], self.local_nodes)
+        aside = ASIDE * (self.edges[-1] - self.edges[0]) * torch.tensor([each in self.breaks for each in self.edges])
+        nodes[:, 0] += aside[:-1]
+        nodes[:, -1] -= aside[1:]
+        return {self.name: (nodes.exp() if self.log else nodes).flatten()}
 
     @cached_property
     def weights(self) -> Tensor:
@@ -144,17 +151,21 @@ class Elements:
         return matrix.flatten(1)
 
     def derivative(self, order: int) -> Tensor:
-        """Within each element, with no regard to its neighbours."""
-        local = self.local(self.local_nodes, order)
-        blocks: Tensor = torch.block_diag(*(local / width**order for width in self._edges.diff()))
-        return blocks
+        """A matrix for each element, with no regard to its neighbours: (count, degree + 1, degree + 1)."""
+        return self.local(self.local_nodes, order) / self._edges.diff()[:, None, None] ** order
 
+    @cached_property
     def across(self) -> Tensor:
-        """The matrix that gives each end of an element the value at the end that it touches."""
+        """For each node at the end of an element, the one that it touches; for any other, itself."""
         source = torch.arange(len(self.weights))
         starts = source[self.degree + 1 :: self.degree + 1].clone()
         source[starts], source[starts - 1] = starts - 1, starts
-        return torch.eye(len(source), dtype=torch.float64)[source]
+        return source
+
+    @cached_property
+    def lift(self) -> Tensor:
+        """What a unit jump at each node adds to the slope there."""
+        return 1 / (self.weights * (self.edges[-1] - self.edges[0]))
 
     def adapted(self, values: Tensor, tolerance: float) -> Self:
         last = self.analysis[-1] @ values.reshape(self.count, self.degree + 1, -1)
@@ -165,11 +176,12 @@ class Elements:
     def refined(self, values: Tensor, tolerance: float) -> Self:
         return replace(self, degree=self.degree + 1 + self.degree // 8)
 
-    def graded(self, lower: float | None, upper: float | None, ratio: float) -> Self:
-        """With edges added towards each end, in geometric progression, until its element is no wider than given."""
-        edges = list(self.edges)
-        while lower is not None and edges[1] - edges[0] > lower:
-            edges.insert(1, edges[0] + (edges[1] - edges[0]) / ratio)
-        while upper is not None and edges[-1] - edges[-2] > upper:
-            edges.insert(-1, edges[-1] - (edges[-1] - edges[-2]) / ratio)
-        return replace(self, edges=tuple(edges))
+    def graded(self, edge: float, width: float, ratio: float) -> Self:
+        """With edges added towards `edge`, in geometric progression, until its elements are no wider than `width`."""
+        index, edges = self.edges.index(edge), set(self.edges)
+        for neighbour in self.edges[max(index - 1, 0) : index + 2]:
+            gap = neighbour - edge
+            while abs(gap) > width:
+                gap /= ratio
+                edges.add(edge + gap)
+        return replace(self, edges=tuple(sorted(edges)))

@@ -1,4 +1,4 @@
-"""What joins the elements of the bounded axis to each other and to the boundary conditions.
+"""What joins the elements of a bounded axis to each other and to the boundary conditions.
 
 A kinetic unknown is upwinded: at each end of an element, its slope gains the jump of the incoming velocities, over
 the quadrature weight. That is the discontinuous Galerkin method on Lobatto nodes, which keeps the diffusion limit.
@@ -15,9 +15,10 @@ from torch import Tensor
 from apnn.compiler.layout import Layout
 from apnn.compiler.model import BoundaryCondition, Side
 from apnn.runtime.classical.axes import Elements
-from apnn.runtime.classical.grid import ACROSS, Operator
+from apnn.runtime.classical.grid import Operator, across
 from apnn.runtime.classical.unknowns import Unknowns
 from apnn.runtime.state import Coordinates, State
+from apnn.runtime.velocity.maps import Matrix, is_diagonal
 
 SIDES: tuple[Side, Side] = ("lower", "upper")
 NUDGE = 1e-5  # of the fields, to find the tangent of the equilibrium; its error multiplies jumps only
@@ -31,6 +32,10 @@ def term_name(layout: Layout, term: str, unknown: str) -> str:
 def select(at: Coordinates, rows: Tensor | slice, fixed: Coordinates) -> dict[str, Tensor]:
     """Some of the points. The coordinates in `fixed` are the same at all of them."""
     return {name: values if name in fixed else values[rows] for name, values in at.items()}
+
+
+def _upward(speeds: Tensor) -> Tensor:
+    return (1 + speeds.sign() * (speeds.abs() > 1e-11 * speeds.abs().max())) / 2
 
 
 class Faces:
@@ -52,11 +57,11 @@ class Faces:
             (each.unknown.label, each.side): each.kind for each in conditions if each.coordinate.label == axis.name
         }
         kinetic = [each.unknown for each in unknowns.variables if each.role != "field"]
-        self.rising = {unknown: self._rising(unknown, probe) for unknown in kinetic}
+        self.rising = {unknown: Matrix(self._rising(unknown, probe)) for unknown in kinetic}
         self.patched = sorted({unknown for unknown, _ in self.kinds} - set(kinetic))
-        self.operators: set[Operator] = {(axis.name,), (ACROSS,), *[(ACROSS, axis.name)] * bool(self.patched)}
+        self.mark = across(axis)
+        self.operators: set[Operator] = {(axis.name,), (self.mark,), *[(self.mark, axis.name)] * bool(self.patched)}
         self.operators |= {along for region in self.regions.values() for along in region.derivatives}
-        self.lift = 1 / (axis.weights * (axis.edges[-1] - axis.edges[0]))
 
     def _rising(self, unknown: str, probe: State) -> Tensor:
         """The projection (K, K), acting on rows, onto the part of `unknown` that travels up the axis."""
@@ -70,9 +75,10 @@ class Faces:
         if not residual.requires_grad:
             return torch.eye(size, dtype=torch.float64) / 2
         (transport,) = torch.autograd.grad(residual[:, 0].trace(), slopes)
+        if is_diagonal(transport[:, 0]):
+            return _upward(transport[:, 0].diagonal()).diag()
         speeds, vectors = torch.linalg.eig(transport[:, 0].T)
-        signs = speeds.real.sign() * (speeds.abs() > 1e-11 * speeds.abs().max())
-        projection: Tensor = ((vectors * (1 + signs) / 2) @ torch.linalg.inv(vectors)).real
+        projection: Tensor = ((vectors * _upward(speeds.real)) @ torch.linalg.inv(vectors)).real
         return projection
 
     def join(
@@ -83,23 +89,24 @@ class Faces:
         `node` (points,) is each point's index along the axis.
         """
         along, last = (self.axis.name,), self.axis.degree
-        slopes, patches = operands[along], []
-        for side, local, wall in zip(SIDES, (0, last), (0, len(self.lift) - 1), strict=True):
+        slopes, patches = operands[along].clone(), []
+        for side, local, wall in zip(SIDES, (0, last), (0, len(self.axis.lift) - 1), strict=True):
             inner = (node % (last + 1) == local) & (node != wall)
             for rows, is_wall in ((inner.nonzero()[:, 0], False), ((node == wall).nonzero()[:, 0], True)):
                 if not len(rows):
                     continue
-                here, own = select(at, rows, self.samples), {key: each[rows] for key, each in operands.items()}
+                keys = operands if is_wall else [key for key in operands if not key or self.patched or self.mark in key]
+                here, own = select(at, rows, self.samples), {key: operands[key][rows] for key in keys}
                 gaps = self._wall_gaps(side, here, own) if is_wall else self._inner_gaps(side, here, own)
                 change: dict[str, Tensor | float] = dict.fromkeys(self.unknowns.columns, 0.0)
                 for unknown in (each for each in self.rising if each in gaps):
-                    rising = gaps[unknown] @ self.rising[unknown]
+                    rising = self.rising[unknown](gaps[unknown])
                     incoming = rising if side == "lower" else rising - gaps[unknown]
                     # A Neumann gap is an error of the slope itself.
                     if not (is_wall and self.kinds[unknown, side] == "neumann"):
-                        incoming = incoming * self.lift[node[rows], None, None]
+                        incoming = incoming * self.axis.lift[node[rows], None, None]
                     change |= self._in_variables(unknown, incoming, here, own[()].detach())
-                slopes = slopes.index_add(0, rows, self.unknowns.pack(change, own[()].shape[:2]))
+                slopes.index_add_(0, rows, self.unknowns.pack(change, own[()].shape[:2]))
                 patches += [(name, rows, gaps[name]) for name in self.patched if (name, side) in self.kinds]
         return slopes, patches
 
@@ -110,11 +117,11 @@ class Faces:
         return {name: residuals[term_name(self.layout, region.name, name)] for name, end in self.kinds if end == side}
 
     def _inner_gaps(self, side: Side, at: Coordinates, own: Mapping[Operator, Tensor]) -> dict[str, Tensor]:
-        here, there = self._assembled(at, own[()]), self._assembled(at, own[ACROSS,])
+        here, there = self._assembled(at, own[()]), self._assembled(at, own[self.mark,])
         gaps = {name: here(name) - there(name) for name in (*self.rising, *self.patched)}
         for name in self.patched:
             if side == "upper" and (name, "lower") in self.kinds:
-                gaps[name] = (own[self.axis.name,] - own[ACROSS, self.axis.name])[..., self.unknowns.columns[name]]
+                gaps[name] = (own[self.axis.name,] - own[self.mark, self.axis.name])[..., self.unknowns.columns[name]]
         return gaps
 
     def _assembled(self, at: Coordinates, values: Tensor) -> State:

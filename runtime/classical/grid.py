@@ -17,27 +17,31 @@ from torch import Tensor
 
 from apnn.runtime.classical.axes import Axis, Elements, Fourier
 
-# An operator names the coordinates that it differentiates along, and may hold one of two marks.
+# An operator names the coordinates that it differentiates along, and may hold a mark.
 Operator: TypeAlias = tuple[str, ...]
-ACROSS = "|"  # the value in the neighbouring element of the bounded axis
 MEAN = "<>"  # the mean over space
+
+
+def across(axis: Fourier | Elements) -> str:
+    """The mark of the value in the neighbouring element."""
+    return f"|{axis.name}"
 
 
 @dataclass(frozen=True)
 class Grid:
-    """A bounded axis, if there is one, comes first in `space`."""
+    """The bounded axes come first in `space`."""
 
     space: tuple[Fourier | Elements, ...]
     samples: tuple[Axis, ...]
-    _matrices: dict[tuple[int, Operator], Tensor | None] = field(default_factory=dict, init=False, compare=False)
+    _derivatives: dict[tuple[int, int], Tensor] = field(default_factory=dict, init=False, compare=False)
 
     @property
     def axes(self) -> tuple[Axis, ...]:
         return (*self.space, *self.samples)
 
     @property
-    def bounded(self) -> Elements | None:
-        return next((axis for axis in self.space if isinstance(axis, Elements)), None)
+    def bounded(self) -> tuple[Elements, ...]:
+        return tuple(axis for axis in self.space if isinstance(axis, Elements))
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -66,31 +70,41 @@ class Grid:
         """(points, samples, 1), whose squares add up to one."""
         return product_weights(self.axes).abs().sqrt().reshape(self.points, -1, 1)
 
-    def matrix(self, index: int, operator: Operator) -> Tensor | None:
-        """What `operator` does along one space axis; None if nothing."""
-        if (index, operator) not in self._matrices:
-            axis = self.space[index]
-            factors = [axis.across()] if ACROSS in operator and isinstance(axis, Elements) else []
-            factors += [axis.weights.expand(len(axis.weights), -1)] * (MEAN in operator)
-            factors += [axis.derivative(operator.count(axis.name))] if axis.name in operator else []
-            self._matrices[index, operator] = reduce(torch.matmul, factors).contiguous() if factors else None
-        return self._matrices[index, operator]
+    def node(self, index: int, point: Tensor) -> Tensor:
+        """Where along one space axis each `point` lies."""
+        return point // math.prod(self.shape[index + 1 :]) % self.shape[index]
+
+    def _along(self, index: int, operator: Operator, values: Tensor) -> Tensor:
+        """What `operator` does along one space axis, which is the middle dimension of `values`."""
+        axis = self.space[index]
+        if order := operator.count(axis.name):
+            if (index, order) not in self._derivatives:
+                self._derivatives[index, order] = axis.derivative(order)
+            values = by_elements(self._derivatives[index, order], values)
+        if MEAN in operator:
+            values = (axis.weights @ values)[:, None].expand_as(values)
+        return values[:, axis.across] if across(axis) in operator and isinstance(axis, Elements) else values
+
+    def matrix(self, index: int, operator: Operator) -> Tensor:
+        return self._along(index, operator, torch.eye(self.shape[index], dtype=torch.float64)[None])[0]
 
     def apply(self, operator: Operator, values: Tensor) -> Tensor:
         for index, size in enumerate(self.shape):
-            if (matrix := self.matrix(index, operator)) is not None:
-                after = math.prod(self.shape[index + 1 :]) * math.prod(values.shape[-2:])
-                values = (matrix @ values.reshape(-1, size, after)).reshape(values.shape)
+            after = math.prod(self.shape[index + 1 :]) * math.prod(values.shape[-2:])
+            values = self._along(index, operator, values.reshape(-1, size, after)).reshape(values.shape)
         return values
 
     def symbol(self, operator: Operator, first: int) -> Tensor:
         """The factor on each Fourier mode of the axes from `first` on, flattened."""
         symbol = torch.ones(1, dtype=torch.complex128)
         for index in range(first, len(self.space)):
-            matrix = self.matrix(index, operator)
-            own = symbol.new_ones(self.shape[index]) if matrix is None else torch.fft.fft(matrix[:, 0])
-            symbol = torch.kron(symbol, own)
+            symbol = torch.kron(symbol, torch.fft.fft(self.matrix(index, operator)[:, 0]))
         return symbol
+
+
+def by_elements(matrices: Tensor, values: Tensor) -> Tensor:
+    """Each of `matrices` (elements, nodes, nodes) on its own part of `values` (before, elements × nodes, after)."""
+    return (matrices @ values.reshape(len(values), *matrices.shape[:2], -1)).flatten(1, 2)
 
 
 def product_nodes(axes: Sequence[Axis]) -> dict[str, Tensor]:

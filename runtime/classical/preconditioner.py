@@ -24,6 +24,7 @@ Solver: TypeAlias = Callable[[Tensor], Tensor]  # on complex functions (points, 
 EXACT_WORK = 1e8  # the sum of the cubes of the blocks' orders, up to which a periodic axis is not averaged
 MODAL_WORK = 1e9  # the same, up to which each mode has its full matrix
 AVERAGED_ENTRIES = 1e6  # of the Jacobians that an average is taken over
+SHIFT = 1e-9  # of each row away from faces: the Jacobian of a problem that needs `conditions` is singular without it
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Plan:
     def of(grid: Grid, size: int) -> Plan:
         # Quasi-Monte Carlo samples are many and alike, so they share one matrix.
         samples = 1 if [type(axis) for axis in grid.samples] == [Sobol] else grid.sample_count
-        if (bounded := grid.bounded) is not None:
+        for bounded in grid.bounded[:1]:
             return Plan(True, False, bounded.count, bounded.degree + 1, grid.points // grid.shape[0], samples)
         work = samples * grid.points * size**3
         if grid.space and work * grid.shape[0] ** 2 <= EXACT_WORK:
@@ -68,6 +69,9 @@ class Linearisation:
             operator: each.mean(dim=averaged, keepdim=True)[:, 0]
             for operator, each in system.jacobians(time, values, rates, points).items()
         }
+        if system.conditioned:
+            sizes = torch.stack([each.abs().amax(dim=-1) for each in self.jacobians.values()]).amax(dim=0)
+            self.jacobians[()] += SHIFT * sizes.median(dim=0).values.diag_embed()
 
     def solver(self, shift: complex) -> Solver:
         symbols = {
@@ -89,8 +93,7 @@ class Linearisation:
         """Block tridiagonal elimination. Only the end nodes of an element see its neighbours."""
         plan, size, nodes = self.plan, self.size, self.plan.nodes
         identity = torch.eye(plan.elements * nodes, dtype=torch.float64)
-        along = [self.grid.matrix(0, operator) if plan.exact else None for operator in symbols]
-        matrices = torch.stack([identity if each is None else each for each in along])
+        matrices = torch.stack([self.grid.matrix(0, operator) if plan.exact else identity for operator in symbols])
         factors = torch.stack(list(symbols.values()))
 
         def block(rows: slice, element: int) -> Tensor:

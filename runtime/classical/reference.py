@@ -10,19 +10,22 @@ from typing import Any
 
 from apnn.compiler.errors import InputError, SpecError
 from apnn.compiler.pipeline import Compiled
+from apnn.runtime.classical.jumps import initial_jumps
 from apnn.runtime.classical.level import Level, differences, memory_allowed, memory_needed, snapshots, solve_level
 from apnn.runtime.classical.random_axes import MOST_GAUSS_VARIABLES
 from apnn.runtime.classical.resolution import Resolution
+from apnn.runtime.classical.scheme import Scheme, choose_scheme
 from apnn.runtime.classical.solution import ClassicalSolution
 from apnn.runtime.classical.stepping import Unsolved
-from apnn.runtime.classical.system import DiscreteSystem
-from apnn.runtime.equations import bind
 
 # The problem without the user's choices for training. The plain loss keeps each unknown's residual in one piece.
 UNTRAINED = ("network=null", "training=null", "loss=null", "loss.type=l2")
 MOST_SOLUTIONS = 16
 MOST_ADAPTATIONS = 6  # of the grid to the initial data; each can halve an element once
+CONTRADICTION = 0.03  # an imbalance that no lack of resolution explains
 LONGEST_SECONDS = 240  # of processor time: a solution that took longer is not refined again
+HOPELESS_SECONDS = 10  # the same where the tolerance is more than FORESIGHT refinements away
+FORESIGHT = 3
 
 
 @dataclass(frozen=True)
@@ -53,31 +56,37 @@ def solve_reference(
         raise SpecError(
             replace(each, fix="" if "`loss`" in each.fix else each.fix) for each in error.diagnostics
         ) from None
-    _check(compiled, limit)
+    scheme = choose_scheme(lambda settings: compile([*UNTRAINED, *settings]), compiled, limit)
+    compiled = compile([*UNTRAINED, *scheme.settings]) if scheme.settings else compiled
     if tolerance is None:
         tolerance = default_tolerance(compiled)
     if not 1e-11 <= tolerance < 1:
         raise InputError(f"the tolerance must be at least 1e-11 and less than 1, not {tolerance:g}")
-    resolution = Resolution.first(compiled, tolerance)
+    resolution = Resolution.first(compiled, tolerance, scheme.collisions)
     # One solution says nothing about its error, so there has to be room for more.
-    if (lack := _lack_of_memory(compiled, resolution, limit, room=2)) is not None:
+    if (lack := _lack_of_memory(compiled, resolution, scheme, room=2)) is not None:
         raise InputError(f"{lack}; use fewer dimensions or random variables, or train a network with 'apnn solve'")
 
     best: Level | None = None
     gaps: dict[str, float] = {}
-    converged = False
+    converged, history = False, list[float]()
     for _ in range(MOST_SOLUTIONS):
         began = time.process_time()
         try:
-            level = _solve(compile([*UNTRAINED, *resolution.settings()]), resolution, limit, adapt=best is None)
+            level = _solve(scheme, resolution, adapt=best is None)
         except (Unsolved, SpecError) as failure:  # the compiler sets a limit to the velocity resolution
             if not gaps:
                 raise
             callback(f"stopped refining: {failure if isinstance(failure, Unsolved) else failure.diagnostics[0].cause}")
             break
+        if level.imbalance > CONTRADICTION:
+            raise InputError(
+                "the 'conditions' contradict the equations, which settle what they ask for; leave them out"
+            )
         if best is not None:
-            gaps = differences(best, level)
+            gaps = differences(best, level) | ({"conditions": level.imbalance} if compiled.model.conditions else {})
             converged = resolution.level > best.resolution.level and all(gap <= tolerance for gap in gaps.values())
+            history += [max(gaps.values())] * (resolution.level > best.resolution.level)
         best = level
         callback(_summary(level, gaps))
         if converged:
@@ -86,8 +95,8 @@ def solve_reference(
         # Near a singularity the last modes never vanish, but once the outputs stop moving they do not matter.
         if resolution == level.resolution or (gaps and max(gaps.values()) <= tolerance):
             resolution = level.resolution.refined(level.snapshots).graded(compiled)
-        slow = gaps and time.process_time() - began > LONGEST_SECONDS
-        if reason := "a finer solution would take too long" if slow else _lack_of_memory(compiled, resolution, limit):
+        slow = gaps and time.process_time() - began > _longest_seconds(history, tolerance)
+        if reason := "a finer solution would take too long" if slow else _lack_of_memory(compiled, resolution, scheme):
             callback(f"stopped refining: {reason}")
             break
     else:
@@ -98,45 +107,25 @@ def solve_reference(
 
 
 def default_tolerance(compiled: Compiled) -> float:
-    """Looser where convergence is slower or dearer: on a bounded axis, and in many dimensions."""
+    """Looser where convergence is slower or dearer: on a bounded axis, at jumps and corners, and in many dimensions."""
     space, random = compiled.layout.space, compiled.layout.random
+    if initial_jumps(compiled) or sum(not each.periodic for each in space) > 1:
+        return 1e-3
     if len(space) == 3 or len(random) > MOST_GAUSS_VARIABLES:
         return 3e-4
     return 1e-5 if len(space) <= 1 and len(random) <= 2 and all(each.periodic for each in space) else 1e-4
 
 
-def _check(compiled: Compiled, limit: bool) -> None:
-    model, layout = compiled.model, compiled.layout
-    bounded = [each.name for each in layout.space if not each.periodic]
-    if guessed := [name for name, each in model.parameters.items() if each.kind == "guess"]:
-        raise InputError(
-            f"the classical solver infers nothing: give '{guessed[0]}' a value, as in --set {guessed[0]}=1"
-        )
-    if model.conditions:
-        raise InputError("the classical solver cannot impose 'conditions'; solve in time towards the steady state")
-    # In both of these cases the emitted `start` is not quite the initial data.
-    if any(each.jumps and each.shape.speed for each in compiled.system.fronts):
-        raise InputError("the classical solver needs continuous initial data: smooth the jump, as tanh(100*x) does")
-    if free := compiled.system.free_start:
-        raise InputError(
-            f"the classical solver cannot start '{free[0]}', whose equilibrium follows a field with no initial data"
-        )
-    if len(bounded) > 1:
-        raise InputError(f"the classical solver takes one bounded space axis, and {' and '.join(bounded)} are bounded")
-    if limit and compiled.system.limit is None:
-        raise InputError(
-            "this problem has no closed fluid equations to solve: "
-            "they need 'scaling' and a collision term with a known equilibrium"
-        )
-    if limit and bounded:
-        raise InputError(
-            f"the fluid equations have no boundary conditions at the ends of {bounded[0]}: those come from a "
-            "Knudsen layer, which is not derived; solve the kinetic problem at a small Knudsen number instead"
-        )
+def _longest_seconds(history: Sequence[float], tolerance: float) -> float:
+    """`history` holds the difference that each refinement of everything has made."""
+    if len(history) < 3:
+        return LONGEST_SECONDS
+    best_gain = min(history[-1] / history[-2], history[-2] / history[-3])
+    return LONGEST_SECONDS if history[-1] * best_gain**FORESIGHT <= tolerance else HOPELESS_SECONDS
 
 
-def _lack_of_memory(compiled: Compiled, resolution: Resolution, limit: bool, room: float = 1) -> str | None:
-    needed, allowed = room * memory_needed(compiled.layout, resolution, limit), memory_allowed()
+def _lack_of_memory(compiled: Compiled, resolution: Resolution, scheme: Scheme, room: float = 1) -> str | None:
+    needed, allowed = room * memory_needed(compiled.layout, resolution, scheme.limit, scheme.swept), memory_allowed()
     if needed <= allowed:
         return None
     return (
@@ -145,14 +134,14 @@ def _lack_of_memory(compiled: Compiled, resolution: Resolution, limit: bool, roo
     )
 
 
-def _solve(compiled: Compiled, resolution: Resolution, limit: bool, adapt: bool) -> Level:
-    equations = bind(compiled.source)
-    system = DiscreteSystem(compiled, equations, resolution.grid, limit)
+def _solve(scheme: Scheme, resolution: Resolution, adapt: bool) -> Level:
+    compiled, discrete = scheme.systems(resolution)
+    system = discrete(resolution.grid)
     for _ in range(MOST_ADAPTATIONS * adapt):
         finer = resolution.adapted(snapshots(system, system.start[None]))
-        if finer == resolution or _lack_of_memory(compiled, finer, limit, room=4):
+        if finer == resolution or _lack_of_memory(compiled, finer, scheme, room=4):
             break
-        resolution, system = finer, DiscreteSystem(compiled, equations, finer.grid, limit)
+        resolution, system = finer, discrete(finer.grid)
     return solve_level(compiled, system, resolution)
 
 

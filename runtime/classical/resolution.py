@@ -15,62 +15,95 @@ from apnn.compiler.pipeline import Compiled
 from apnn.compiler.settings import SET_SIZE_STEPS, AxisBasis, Discretization
 from apnn.runtime.classical.axes import Axis, Elements, Fourier
 from apnn.runtime.classical.grid import Grid, product_weights
+from apnn.runtime.classical.jumps import initial_jumps, jump_places
 from apnn.runtime.classical.random_axes import random_axes
 
 SomeAxis = TypeVar("SomeAxis", bound=Axis)
 
-FIRST_ELEMENTS = 6
+FIRST_ELEMENTS = 6  # along one bounded axis; several share them
 FIRST_DEGREE = 4
 PARAMETER_DEGREE = 8
 PARAMETER_RATIO = 20  # of the two ends of an element, in a range of logarithmic scale
 LOWEST_DEGREE = 6  # in velocity
 GRADING = 5.0  # the ratio of neighbouring elements in a Knudsen layer
+JUMP_GRADING = 2.0  # the same at a jump in the initial data
+JUMP_WIDTH = 0.012  # of the domain: the first elements there
 THINNEST = 1e-13  # of the domain; nodes any closer would not be told apart
+JUMP_NODES = 220  # of a uniform grid of velocities that carries a jump, without collisions
+OPEN_OR_MIRRORED = ("periodic", "neumann", "specular")
 SMALLEST_SPREAD = 1e-3
 STEP_SLACK = 100  # the first tolerance of the time steps, over the one asked for: their estimate is a cautious one
+SWEPT_STEP_SLACK = 5  # less so at fronts, and short steps suit sweeps
 TAIL_SLACK = 3  # the same for the last modes along an axis
+SWEPT_TAIL_SLACK = 0.3  # for those of the low moments, but not where corners send out rays that would be chased
 
 
 @dataclass(frozen=True)
 class Resolution:
-    """`level` counts how often everything has been refined at once."""
+    """`level` counts how often everything has been refined at once.
+
+    With `idle_modes` nothing depends on the highest polynomials in velocity, so that there need be no more of them.
+    """
 
     grid: Grid
     velocity: Discretization
     tolerance: float
+    swept: bool
     level: int = 0
+    idle_modes: bool = False
 
     @staticmethod
-    def first(compiled: Compiled, tolerance: float) -> Resolution:
+    def first(compiled: Compiled, tolerance: float, collisions: float | None = None) -> Resolution:
+        """`collisions` are those of a particle, if the problem is swept."""
         layout, velocity = compiled.layout, compiled.settings.discretization
         ordered = sorted(layout.space, key=lambda each: each.periodic)
-        space = tuple(_fourier(compiled, each, tolerance) if each.periodic else _even(each) for each in ordered)
-        ranged = [_even(each) for each in layout.inputs if each.role == "parameter"]
+        space = tuple(
+            _fourier(compiled, each, tolerance) if each.periodic else _bounded(compiled, each) for each in ordered
+        )
+        ranged = [_ranged(each) for each in layout.inputs if each.role == "parameter"]
         grid = Grid(space, (*ranged, *random_axes(compiled.model.random_variables)))
-        return Resolution(grid, _coarser_velocity(velocity), tolerance).graded(compiled)
+        velocity = _coarser_velocity(velocity)
+        if collisions is not None and initial_jumps(compiled):
+            velocity = _velocity_for_jumps(velocity, collisions)
+        return Resolution(grid, velocity, tolerance, swept=collisions is not None).graded(compiled)
+
+    @staticmethod
+    def probe(compiled: Compiled) -> Resolution:
+        """Enough to see what kind of equations these are."""
+        first = Resolution.first(compiled, 0.1)
+        space = tuple(
+            replace(axis, modes=1) if isinstance(axis, Fourier) else replace(axis, degree=2)
+            for axis in first.grid.space
+        )
+        return replace(first, grid=Grid(space, first.grid.samples))
 
     @property
     def step_tolerance(self) -> float:
-        return STEP_SLACK * self.tolerance / 5.0**self.level
+        return (SWEPT_STEP_SLACK if self.swept else STEP_SLACK) * self.tolerance / 5.0**self.level
 
     @property
     def fewest_steps(self) -> int:
         return 2 + self.level
 
     def graded(self, compiled: Compiled) -> Resolution:
-        """With elements that shrink towards each wall, to a small share of the mean free path."""
-        if (axis := self.grid.bounded) is None:
-            return self
-        length = axis.edges[-1] - axis.edges[0]
-        width = max(min(smallest_knudsen(compiled.layout), length) * 0.05 / GRADING**self.level, THINNEST * length)
+        """With elements that shrink towards each wall, to a small share of the mean free path, and towards jumps."""
         kinetic = {each.symbol for each in compiled.model.unknowns if each.kinetic}
-        walls = {
-            each.side: width
-            for each in compiled.system.structure.boundary
-            if each.unknown in kinetic and each.kind not in ("periodic", "neumann", "specular")
-        }
-        graded = axis.graded(walls.get("lower"), walls.get("upper"), GRADING)
-        return replace(self, grid=Grid((graded, *self.grid.space[1:]), self.grid.samples))
+        space = []
+        for axis in self.grid.bounded:
+            length = axis.edges[-1] - axis.edges[0]
+            layer = max(min(smallest_knudsen(compiled.layout), length) * 0.05 / GRADING**self.level, THINNEST * length)
+            walls = {
+                axis.edges[0 if each.side == "lower" else -1]
+                for each in compiled.system.structure.boundary
+                if each.unknown in kinetic and each.coordinate.label == axis.name and each.kind not in OPEN_OR_MIRRORED
+            }
+            graded = axis
+            for wall in walls:
+                graded = graded.graded(wall, layer, GRADING)
+            for edge in jump_places(compiled, initial_jumps(compiled), axis.name):
+                graded = graded.graded(edge, JUMP_WIDTH * length / JUMP_GRADING ** (self.level // 2), JUMP_GRADING)
+            space.append(graded)
+        return replace(self, grid=Grid((*space, *self.grid.space[len(space) :]), self.grid.samples))
 
     def adapted(self, values: Tensor) -> Resolution:
         """Finer along the axes that plainly fail to resolve `values` (times, *axes, size); else the same."""
@@ -79,10 +112,11 @@ class Resolution:
     def refined(self, values: Tensor) -> Resolution:
         """Finer in space, time, velocity and the samples at once."""
         finer = self._along_axes(values, everywhere=True)
-        return replace(finer, velocity=_finer_velocity(self.velocity), level=self.level + 1)
+        return replace(finer, velocity=_finer_velocity(self.velocity, self.idle_modes), level=self.level + 1)
 
     def _along_axes(self, values: Tensor, everywhere: bool) -> Resolution:
         axes, spatial = self.grid.axes, values
+        slack = SWEPT_TAIL_SLACK if self.swept and len(self.grid.bounded) == 1 else TAIL_SLACK
         if self.grid.samples:  # The grid has to resolve the spread between samples too, however small.
             flat = values.reshape(len(values), self.grid.points, self.grid.sample_count, -1)
             spread = flat - (product_weights(self.grid.samples) @ flat)[:, :, None]
@@ -94,7 +128,7 @@ class Resolution:
             own = spatial if index < len(self.grid.space) else values
             own = own.movedim(index + 1, 0).reshape(len(axis.weights), len(own), len(weights), -1)
             own = own * weights[:, None]
-            return axis.refined(own, self.tolerance) if everywhere else axis.adapted(own, TAIL_SLACK * self.tolerance)
+            return axis.refined(own, self.tolerance) if everywhere else axis.adapted(own, slack * self.tolerance)
 
         space = tuple(finer(index, axis) for index, axis in enumerate(self.grid.space))
         samples = tuple(finer(index, axis) for index, axis in enumerate(self.grid.samples, len(space)))
@@ -129,12 +163,22 @@ def _fourier(compiled: Compiled, axis: Input, tolerance: float) -> Fourier:
     return Fourier(axis.name, axis.lower, axis.upper, max(highest + min(highest, 6), 2))
 
 
-def _even(axis: Input) -> Elements:
+def _bounded(compiled: Compiled, axis: Input) -> Elements:
+    """Even elements, but that one of their faces lies on each jump."""
+    count = FIRST_ELEMENTS // sum(not each.periodic for each in compiled.layout.space)
+    breaks, even = (
+        jump_places(compiled, compiled.system.fronts, axis.name),
+        np.linspace(axis.lower, axis.upper, count + 1),
+    )
+    clear = [each for each in even[1:-1].tolist() if all(abs(each - jump) > (even[1] - even[0]) / 3 for jump in breaks)]
+    return Elements(axis.name, (axis.lower, *sorted([*clear, *breaks]), axis.upper), FIRST_DEGREE, breaks=breaks)
+
+
+def _ranged(axis: Input) -> Elements:
     lower, upper = (math.log(axis.lower), math.log(axis.upper)) if axis.log else (axis.lower, axis.upper)
     pieces = math.ceil((upper - lower) / math.log(PARAMETER_RATIO)) if axis.log else 1
-    count, degree = (FIRST_ELEMENTS, FIRST_DEGREE) if axis.role == "space" else (pieces, PARAMETER_DEGREE)
-    edges = torch.linspace(lower, upper, count + 1, dtype=torch.float64)
-    return Elements(axis.name, tuple(edges.tolist()), degree, log=axis.log)
+    edges = torch.linspace(lower, upper, pieces + 1, dtype=torch.float64)
+    return Elements(axis.name, tuple(edges.tolist()), PARAMETER_DEGREE, log=axis.log)
 
 
 def _widest_axes(velocity: Discretization) -> int:
@@ -156,15 +200,27 @@ def _coarser_velocity(velocity: Discretization) -> Discretization:
     return replace(velocity, axes={name: shrunk(axis) for name, axis in velocity.axes.items()}, degree=degree)
 
 
-def _finer_velocity(velocity: Discretization) -> Discretization:
+def _velocity_for_jumps(velocity: Discretization, collisions: float) -> Discretization:
+    """Each velocity carries its own copy of a jump until it collides, and the copies have to overlap."""
+    nodes = round(JUMP_NODES / (1 + collisions) ** 0.25) * (_widest_axes(velocity) == 1)
+    axes = {
+        name: replace(axis, size=max(axis.size, nodes * (axis.basis == "uniform")))
+        for name, axis in velocity.axes.items()
+    }
+    return replace(velocity, axes=axes)
+
+
+def _finer_velocity(velocity: Discretization, idle_modes: bool) -> Discretization:
     """Sizes grow by even numbers, which keeps their symmetry, and more slowly the more axes there are to pay for."""
     widest, full = max(axis.size for axis in velocity.axes.values()), _widest_axes(velocity)
 
     def grown(axis: AxisBasis) -> AxisBasis:
-        pairs = round(axis.size / (5 * full)) if 2 * axis.size > widest else 1
+        # The jumps that the corners of walls send out leave errors that only many more velocities bring down.
+        slowness = min(5 * full, 6) if axis.basis == "half_range" else 5 * full
+        pairs = round(axis.size / slowness) if 2 * axis.size > widest else 1
         step = SET_SIZE_STEPS.get(axis.basis, 0) if axis.joint else 2
         return replace(axis, size=axis.size + step * max(1, pairs))
 
-    axes = {name: grown(axis) for name, axis in velocity.axes.items()}
+    axes = {name: axis if axis.modal and idle_modes else grown(axis) for name, axis in velocity.axes.items()}
     gain = max((axes[name].size - axis.size for name, axis in velocity.axes.items() if axis.modal), default=0)
     return replace(velocity, axes=axes, degree=velocity.degree + gain)

@@ -7,14 +7,17 @@ follow the solution and not ε. Its polynomial is the solution between steps.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
 from apnn.compiler.errors import ApnnError
 from apnn.runtime.classical.axes import Elements
+from apnn.runtime.classical.conditions import Conditions
 from apnn.runtime.classical.iteration import iterate
 from apnn.runtime.classical.preconditioner import Linearisation, Solver
+from apnn.runtime.classical.sweep import Sweep
 from apnn.runtime.classical.system import DiscreteSystem
 
 STAGES = 6
@@ -25,6 +28,7 @@ EASY_ITERATIONS = 11  # beyond these, a longer step would cost more than it gain
 MOST_STEPS = 1000
 MOST_FAILURES = 40
 MOST_NEWTON_STEPS = 30
+MOST_SWEEPS = 400  # of a steady problem
 
 
 class Unsolved(ApnnError):
@@ -35,6 +39,10 @@ def _iteration_tolerance(system: DiscreteSystem, tolerance: float) -> float:
     return max((RANDOM_SHARE if system.layout.random else ITERATION_SHARE) * tolerance, ROUNDING)
 
 
+def _linearise(system: DiscreteSystem, time: float, values: Tensor, rates: Tensor) -> Linearisation | Sweep:
+    return (Sweep if system.swept else Linearisation)(system, time, values, rates)
+
+
 class Radau:
     """Steps from `time` and `values`. The number of `stages` is even, so that the shifts come in conjugate pairs."""
 
@@ -42,14 +50,14 @@ class Radau:
         self.system, self.time, self.values = system, time, system.start
         self.unit = Elements("", (0.0, 1.0), stages, radau=True)
         self.nodes = self.unit.local_nodes[1:]
-        self._slopes = self.unit.derivative(1)[1:, 1:]
+        self._slopes = self.unit.derivative(1)[0, 1:, 1:]
         shifts, vectors = torch.linalg.eig(self._slopes)
         upper = shifts.imag > 0
         into, back = torch.linalg.inv(vectors)[upper], -2 * vectors[:, upper]
         self._shifts: list[complex] = shifts[upper].tolist()
         self._into, self._back = torch.cat([into.real, into.imag]), torch.cat([back.real, -back.imag], dim=1)
         self._rates = torch.zeros_like(self.values)
-        self._linearisation: Linearisation | None = None
+        self._linearisation: Linearisation | Sweep | None = None
         self._solvers: tuple[float, list[Solver]] = (0.0, [])
         self._last_width = 0.0
         self._fewest = math.inf  # iterations that a step has taken with this linearisation
@@ -61,7 +69,7 @@ class Radau:
         """The values (stages + 1, points, samples, size) at the nodes of a step, or None if the iteration fails."""
         system, values = self.system, self.values
         if self._linearisation is None:
-            self._linearisation, self._fewest = Linearisation(system, self.time, values, self._rates), math.inf
+            self._linearisation, self._fewest = _linearise(system, self.time, values, self._rates), math.inf
             self._solvers = (0.0, [])
         if self._solvers[0] != width:
             self._solvers[1].clear()  # before the new ones take their memory
@@ -82,8 +90,9 @@ class Radau:
             return self._weights / math.sqrt(len(changes))
 
         guess = (width <= 3 * self._last_width) * width * self.nodes[:, None, None, None] * self._rates
-        # A shorter step helps a preconditioner that leaves out streaming; it may not help one that averages.
-        most = 2 * EASY_ITERATIONS if self._linearisation.plan.reduced else 8 * EASY_ITERATIONS
+        # A shorter step helps a preconditioner that leaves out streaming or scattering, but not one that averages.
+        partial = isinstance(self._linearisation, Sweep) or self._linearisation.plan.reduced
+        most = (2 if partial else 8) * EASY_ITERATIONS
         changes, count = iterate(correction, guess, weigh, _iteration_tolerance(system, tolerance), most)
         self.iterations, self._fewest = count, min(self._fewest, count)
         if changes is None or count > 2 * self._fewest + 2:
@@ -152,20 +161,35 @@ def march(
     return Elements(time.name, (*edges[:-1], time.upper), STAGES, radau=True), torch.cat(steps)
 
 
+def _steady_correction(system: DiscreteSystem, values: Tensor) -> Callable[[Tensor], Tensor]:
+    """Newton's correction of a guess, with the Jacobian at `values`."""
+    still = torch.zeros_like(values)
+    solve = _linearise(system, 0.0, values[0], still[0]).solver(0)
+
+    def inverse(residual: Tensor) -> Tensor:
+        return solve(residual.to(torch.complex128)).real
+
+    amend = Conditions(system).amendment(values[0], inverse) if system.conditioned else None
+
+    def correction(guess: Tensor) -> Tensor:
+        step = -inverse(system.residual(still.new_zeros(1), guess, still)[0])
+        return (step if amend is None else step + amend(guess[0], step))[None]
+
+    return correction
+
+
 def settle(system: DiscreteSystem, tolerance: float) -> Tensor:
     """The steady solution (1, points, samples, size), by Newton's method."""
-    values, still = system.start[None], torch.zeros_like(system.start[None])
+    values = system.start[None]
 
     def weigh(guess: Tensor) -> Tensor:
         return system.scales.inverse(guess) * system.grid.root_weights
 
-    for _ in range(MOST_NEWTON_STEPS):
-        solve = Linearisation(system, 0.0, values[0], still[0]).solver(0)
-
-        def correction(guess: Tensor, solve: Solver = solve) -> Tensor:
-            return -solve(system.residual(still.new_zeros(1), guess, still)[0].to(torch.complex128)).real[None]
-
-        solution, _ = iterate(correction, values, weigh, _iteration_tolerance(system, tolerance))
+    # A sweep hardly depends on where it was linearised, so that starting again seldom helps it.
+    attempts, most = (2, MOST_SWEEPS) if system.swept else (MOST_NEWTON_STEPS, 100)
+    for _ in range(attempts):
+        correction = _steady_correction(system, values)
+        solution, _ = iterate(correction, values, weigh, _iteration_tolerance(system, tolerance), most)
         if solution is not None:
             return solution
         # Far from the solution, go as much of a step as makes the next correction smaller.

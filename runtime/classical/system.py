@@ -24,11 +24,13 @@ GAUGE = 1e-9  # the share of the multipliers in their constraint, which fixes th
 
 
 class DiscreteSystem:
-    """With `limit` the equations are the fluid ones, and there is no remainder."""
+    """With `limit` the equations are the fluid ones, and there is no remainder. If `swept`, it is solved by sweeps."""
 
-    def __init__(self, compiled: Compiled, equations: CompiledEquations, grid: Grid, limit: bool = False) -> None:
+    def __init__(
+        self, compiled: Compiled, equations: CompiledEquations, grid: Grid, limit: bool = False, swept: bool = False
+    ) -> None:
         self.layout = layout = compiled.layout
-        self.equations, self.grid, self.limit = equations, grid, limit
+        self.equations, self.grid, self.limit, self.swept = equations, grid, limit, swept
         self.time = None if layout.time is None else layout.time.name
         self.unknowns = Unknowns([v for v in layout.variables if not (limit and v.role == "remainder")], equations)
         interior = next(each for each in layout.regions if each.kind == "interior")
@@ -52,15 +54,16 @@ class DiscreteSystem:
             and not each.evolves
             and (each.name,) not in self.unknowns.requested
         ]
-        self.faces = None
-        if grid.bounded is not None:
-            conditions = compiled.system.structure.boundary
-            self.faces = Faces(
-                layout, self.unknowns, grid.bounded, conditions, probe, grid.sample_values, self.epsilons
-            )
-            self.operators |= self.faces.operators
-            self._check_faces(self.faces)
+        boundary = compiled.system.structure.boundary
+        self.faces = [
+            Faces(layout, self.unknowns, axis, boundary, probe, grid.sample_values, self.epsilons)
+            for axis in grid.bounded
+        ]
+        for faces in self.faces:
+            self.operators |= faces.operators
+            self._check_faces(faces)
             self.floating = []
+        self.conditioned = bool(compiled.model.conditions)
         self.operators |= {(MEAN,)} if self.floating else set()
 
     def _check_faces(self, faces: Faces) -> None:
@@ -113,10 +116,11 @@ class DiscreteSystem:
     def _pointwise(self, at: Coordinates, operands: Mapping[Operator, Tensor], point: Tensor) -> Tensor:
         """The residuals at the grid's points of index `point` (n,), with operands (n, samples, size)."""
         patches: list[tuple[str, Tensor, Tensor]] = []
-        if self.faces is not None:
-            slopes, patches = self.faces.join(at, operands, point // (self.grid.points // self.grid.shape[0]))
-            operands = {**operands, (self.faces.axis.name,): slopes}
-        rows, shape = self._interior(self.unknowns.state(at, operands)), operands[()].shape[:2]
+        joined = dict(operands)
+        for index, faces in enumerate(self.faces):
+            joined[faces.axis.name,], own = faces.join(at, operands, self.grid.node(index, point))
+            patches += own
+        rows, shape = self._interior(self.unknowns.state(at, joined)), operands[()].shape[:2]
         for name in self.floating:
             rows[name] = rows[name] + operands[MEAN,][..., self.unknowns.columns[name]]
         for name, where, residual in patches:
@@ -136,13 +140,18 @@ class DiscreteSystem:
         return result.reshape(values.shape)
 
     def jacobians(self, time: float, values: Tensor, rates: Tensor, points: Tensor) -> dict[Operator, Tensor]:
-        """The derivative of the residual by each operand, (*points.shape, samples, size, size).
-
-        Each point is repeated once for each residual, so that one backward pass gives all the rows.
-        """
-        at = self._coordinates(torch.tensor([time], dtype=torch.float64))
-        operands, size = self._operands(values[None], rates[None]), self.unknowns.size
+        """The derivative of the residual by each operand, (*points.shape, samples, size, size)."""
+        size = self.unknowns.size
         point, row = points.flatten().repeat_interleave(size), torch.arange(size).repeat(points.numel())
+        rows = self.jacobian_rows(time, values, rates, point, row)
+        return {op: each.unflatten(0, (*points.shape, size)).transpose(-3, -2) for op, each in rows.items()}
+
+    def jacobian_rows(
+        self, time: float, values: Tensor, rates: Tensor, point: Tensor, row: Tensor
+    ) -> dict[Operator, Tensor]:
+        """One `row` at each `point`, both (n,), so that one backward pass gives them all: (n, samples, size)."""
+        at = self._coordinates(torch.tensor([time], dtype=torch.float64))
+        operands = self._operands(values[None], rates[None])
         results = {operator: values.new_zeros(len(point), *values.shape[1:]) for operator in operands}
         step = max(2 * CHUNK // values[0].numel(), 32)
         for start in range(0, len(point), step):
@@ -153,4 +162,4 @@ class DiscreteSystem:
             slopes = torch.autograd.grad(chosen, list(own.values()), materialize_grads=True)
             for operator, slope in zip(own, slopes, strict=True):
                 results[operator][rows] = slope
-        return {op: each.unflatten(0, (*points.shape, size)).transpose(-3, -2) for op, each in results.items()}
+        return results

@@ -7,11 +7,10 @@ import pytest
 import torch
 
 import apnn
-from apnn.compiler.errors import InputError, SpecError
+from apnn.compiler.errors import SpecError
 from apnn.compiler.pipeline import compile_spec
 from apnn.runtime.state import Quadrature, State
 from apnn.runtime.training.objective import Objective
-from tests.support import ordinates
 from tests.support.problems import TRANSPORT, VLASOV_POISSON, built, varied
 from tests.support.solutions import DIFFUSION, known
 
@@ -89,24 +88,24 @@ def test_the_loss_holds_each_condition_at_matching_times():
         assert (terms["condition_0"].item(), terms["condition_1"].item()) == pytest.approx((0, 5 * 2**2), abs=1e-12)
 
 
-def test_heat_flows_between_plates_as_source_iteration_finds():
-    x, rho, T, q = ordinates.heat_flow(1, 1, 1.5, cells=60, sweeps=40)
-    found = apnn.solve("heat_flow", set=["discretization.axes.vx.size=20"], steps=250).evaluate(x=x)
-    for name, expected in {"rho": rho, "T": T, "q": q}.items():
+def test_heat_flows_between_plates_as_the_classical_solver_finds():
+    settings, x = ["discretization.axes.vx.size=20"], (1 - np.cos(np.linspace(0, np.pi, 61))) / 2
+    found = apnn.solve("heat_flow", set=settings, steps=250).evaluate(x=x)
+    for name, expected in apnn.reference("heat_flow", set=settings, tolerance=1e-3).evaluate(x=x).items():
         assert found[name] == pytest.approx(expected, rel=3e-3)
 
 
-def test_light_passes_a_slab_as_doubling_finds():
+def test_light_passes_a_slab_as_the_classical_solver_finds():
     found = apnn.solve("radiative_transfer", set=["discretization.axes.omega_0.size=16"], steps=250).evaluate(x=0)
-    passed = ordinates.slab_transmission(1, 0.3)
+    passed = apnn.reference("radiative_transfer").evaluate(x=0)["transmitted"].item()
     assert (found["transmitted"], found["backward"]) == pytest.approx((passed, 1 - passed), rel=1e-3)
 
 
-def test_a_lid_drags_the_gas_in_a_cavity_as_a_sweep_finds():
-    drag, flow_rate = ordinates.cavity(1, cells=24, angles=8, sweeps=30)
+def test_a_lid_drags_the_gas_in_a_cavity_as_the_classical_solver_finds():
+    expected = apnn.reference("cavity", set=["outputs=[drag, flow_rate]"], tolerance=1e-2).evaluate(x=0.5, y=0.5)
     found = apnn.solve("cavity", steps=200).evaluate(x=0.5, y=0.5)
-    assert found["drag"] == pytest.approx(drag, rel=0.03)
-    assert found["flow_rate"] == pytest.approx(flow_rate, rel=0.1)
+    assert found["drag"] == pytest.approx(expected["drag"], rel=0.03)
+    assert found["flow_rate"] == pytest.approx(expected["flow_rate"], rel=0.1)
 
 
 def test_a_closed_steady_problem_needs_a_condition_unless_it_absorbs():
@@ -119,16 +118,11 @@ def test_a_closed_steady_problem_needs_a_condition_unless_it_absorbs():
 
 
 def test_mirrors_keep_the_energy_too():
-    (warning,) = compile_spec("heat_flow", ["boundary.x=specular"]).diagnostics
-    assert "keep 2 moments" in warning.cause
+    warnings = compile_spec("heat_flow", ["boundary.x=specular"]).diagnostics
+    assert any("keep 2 moments" in each.cause for each in warnings)
 
 
 @pytest.mark.parametrize("condition", ["rho = 1", "average(f, x) = 1", "average(rho, x) = x"])
 def test_a_condition_must_be_a_number(condition):
     with pytest.raises(SpecError, match="to a number"):
         compile_spec(varied(CLOSED, conditions=[condition]))
-
-
-def test_the_classical_solver_refuses_conditions():
-    with pytest.raises(InputError, match="cannot impose 'conditions'"):
-        apnn.reference("heat_flow")

@@ -20,6 +20,7 @@ def distance(values, truth):
         ("transport_periodic.eps=1e-8", None, 1e-6),
         ("bgk_wave.Kn=0.01", None, 1e-5),
         ("bgk_wave.Kn=1e-4", None, 1e-5),
+        ("bgk_riemann.Kn=0.01", 3e-3, 2e-3),
         ("couette.k=1", None, 2e-5),
         ("landau_damping", None, 1e-5),
         ("fokker_planck.eps=1e-3", None, 1e-6),

@@ -5,13 +5,13 @@ import math
 import numpy as np
 import pytest
 import torch
+from scipy import special
 from scipy.special import erfc
 
 import apnn
-from apnn.compiler.errors import InputError, SpecError
+from apnn.compiler.errors import SpecError
 from apnn.compiler.pipeline import compile_spec
 from apnn.runtime.results.domain import Domain
-from tests.support.ordinates import decay_on_a_circle
 from tests.support.problems import TRANSPORT, built, gas, varied
 
 
@@ -56,6 +56,18 @@ def test_a_peaked_kernel_on_the_sphere_damps_the_flux_by_its_mean_cosine():
         equation="dt(f) = average(0.91*(1.09 - 0.6*dot(c, c'))^(-1.5)*f') - f",
     )
     assert apnn.reference(spec, tolerance=1e-3).evaluate(t=1)["flux"] == pytest.approx(math.exp(-0.7), abs=1e-4)
+
+
+def decay_on_a_circle(eps, wave_number, time):
+    """What is left of an isotropic plane wave of `transport_2d`, as a sum over the number of collisions."""
+    half, rate, frequency = np.arange(100) / 2, eps**-2, wave_number / eps
+    terms = (rate**2 * time / (2 * frequency)) ** half * special.jv(half, frequency * time) / special.gamma(half + 0.5)
+    return math.sqrt(math.pi) * math.exp(-rate * time) * terms.sum()
+
+
+def test_a_wave_between_mirrors_on_two_axes_decays_as_it_would_without_them():
+    found = apnn.reference("transport_2d").evaluate(t=0.1, x=0, y=0)
+    assert found["rho"] == pytest.approx(1 + decay_on_a_circle(0.1, math.sqrt(2) * math.pi, 0.1) / 2, abs=5e-4)
 
 
 def test_a_wave_on_the_circle_decays_as_its_dispersion_relation_says():
@@ -139,8 +151,3 @@ def test_a_half_range_flux_is_accurate_in_legendre_polynomials():
 def test_a_basis_that_does_not_suit_the_domain_is_refused(spec, setting, words):
     with pytest.raises(SpecError, match=words):
         compile_spec(spec, [f"discretization.axes.{setting}"])
-
-
-def test_the_classical_solver_refuses_walls_on_two_axes():
-    with pytest.raises(InputError, match="one bounded space axis"):
-        apnn.reference("transport_2d")
