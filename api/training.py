@@ -27,7 +27,7 @@ from apnn.runtime.results import folder, resumption
 from apnn.runtime.results.destination import claimed
 from apnn.runtime.results.snapshot import compile_snapshot
 from apnn.runtime.results.solution import Solution
-from apnn.runtime.training.checkpoint import Checkpoint
+from apnn.runtime.training.checkpoint import Checkpoint, Memory
 from apnn.runtime.training.descent import OptimizerMaker, descend
 from apnn.runtime.training.schedule import Budget, Report
 from apnn.runtime.training.session import Saver
@@ -87,6 +87,7 @@ class Training:
             resumed = None if found is None else self._resumed(out, found.run)
             solution = self._train(resumed, Saver(partial(self._save, out), every))
             self.team.led(lambda: resumption.write_finished(out, solution.as_run(), force or found is not None))
+        self._tell(f"saved {out}")
         return solution
 
     def _method(self) -> Method:
@@ -117,8 +118,8 @@ class Training:
 
     def _train(self, resumed: Checkpoint | None, saver: Saver | None) -> Solution:
         def solution() -> Solution:
-            assert trainer.session.kept is not None
-            layout, checkpoint = trainer.session.kept
+            session = trainer.session  # it has kept nothing if the initial data already solve the equation
+            layout, checkpoint = session.kept or (self.layout, Checkpoint(session.objective.weights(), Memory(), []))
             problem = rebuilt(self.layout, self.equations, layout.settings.discretization)
             return self.recorder.unfinished(TrainedNetwork(*problem, checkpoint.weights), checkpoint)
 

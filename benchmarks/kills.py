@@ -19,8 +19,8 @@ from pathlib import Path
 from apnn.runtime.results import folder
 from apnn.runtime.results.destination import CHECKPOINT, RECORD
 
-SMALL = ["--set", "network.most_features=400", "--set", "training.points=64", "--set", "training.polish=0.6"]
-SITTINGS = 8  # about this many kills in the course of one run
+SMALL = ["--set", "network.most_features=120", "--set", "training.points=64", "--set", "training.polish=0.3"]
+SITTINGS = 10  # about this many kills in the course of one run
 
 
 def saved_step(run: Path) -> int:

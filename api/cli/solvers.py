@@ -106,13 +106,12 @@ def reference(
     problem = compiled(spec, set)
     out = out or Path("runs", f"{folder_name(problem.name)}-{'limit' if limit else 'reference'}")
     callback = tell if sys.stderr.isatty() else lambda message: None
-    _conclude(
-        apnn.reference(problem, limit=limit, tolerance=tolerance, out=out, force=force, callback=callback), out, plot
-    )
+    solution = apnn.reference(problem, limit=limit, tolerance=tolerance, out=out, force=force, callback=callback)
+    tell(f"saved {out}")
+    _conclude(solution, out, plot)
 
 
 def _conclude(solution: apnn.Solution, out: Path, plot: bool) -> None:
-    tell(f"saved {out}")
     typer.echo(solution.record.summary())
     if plot:
         solution.plot(out / FIGURE)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import signal
 import threading
 import time
@@ -39,7 +38,7 @@ class Session:
         self.memory = Memory()
         self.inference: Inference | None = None
         self.kept: tuple[Layout, Checkpoint] | None = None
-        self._signal = 0
+        self._signal, self._unsavable = 0, False
         self._next_save = time.monotonic() + (saver.every if saver else 0)
 
     @property
@@ -56,8 +55,8 @@ class Session:
         memory.warm_up, memory.quickest_step = schedule.warm_up, schedule.quickest_step
         memory.inference = None if self.inference is None else self.inference.memory()
         self.kept = self.objective.layout, Checkpoint(self.objective.weights(), memory.copy(), list(schedule.history))
-        if time.monotonic() >= self._next_save:
-            self._save()
+        if self.saver is not None:
+            team.led(lambda: time.monotonic() >= self._next_save and self._save())
 
     def restore(self, checkpoint: Checkpoint) -> None:
         schedule, memory = self.schedule, checkpoint.memory.copy()
@@ -98,10 +97,10 @@ class Session:
         try:
             yield
         except BaseException as error:
-            if self._next_save < math.inf:  # or else it is the saving that has failed
-                self._save()
-                if self.saver and self.kept and self.team.leads and not isinstance(error, Exception):
-                    error.add_note(f"stopped, with a checkpoint of step {self.kept[1].memory.step}")
+            step, signalled = self.kept[1].memory.step if self.kept else 0, not isinstance(error, Exception)
+            # A failure before the first step leaves nothing in the way of another attempt.
+            if (signalled or step) and not self._unsavable and self._save() and signalled:
+                error.add_note(f"stopped, with a checkpoint of step {step}")
             raise
         finally:
             for each, handler in former.items():
@@ -116,17 +115,19 @@ class Session:
             raise _ending(number)
         self._save()
 
-    def _save(self) -> None:
+    def _save(self) -> bool:
+        """Whether this process had something to save."""
         if self.saver is None or self.kept is None or not self.team.leads:
-            return
+            return False
         began = time.monotonic()
         try:
             self.saver.save(*self.kept)
         except Exception:
-            self._next_save = math.inf
+            self._unsavable = True
             raise
         now = time.monotonic()
         self._next_save = now + (self.saver.every and max(self.saver.every, (now - began) / SAVING_SHARE))
+        return True
 
 
 def _ending(number: int) -> BaseException:

@@ -147,12 +147,11 @@ def test_a_raised_velocity_resolution_is_resumed(tmp_path, monkeypatch):
 
 def test_kills_at_random_moments_lose_nothing_beyond_the_last_checkpoint(originals, tmp_path):
     run, chance, steps = tmp_path / "run", random.Random(0), [0]
-    arguments = ["solve", originals[0] / "slab.yaml", "--steps", STEPS, "--device", "cpu", "--checkpoint-every", 0]
+    arguments = ["solve", originals[0] / "slab.yaml", "--steps", 400, "--device", "cpu", "--checkpoint-every", 0]
+    arguments += ["--set", "training.polish=0.1", "--set", "training.optimizer=adam"]
     for _ in range(3):
         process = processes.start(tmp_path / "log", *arguments, "--out", run, "--resume")
-        processes.wait_until(
-            lambda: steps[-1] > 40 or ((run / CHECKPOINT).exists() and memory_of(run).step > steps[-1])
-        )
+        processes.wait_until(lambda: (run / CHECKPOINT).exists() and memory_of(run).step > steps[-1])
         time.sleep(chance.uniform(0, 0.05))
         process.kill()
         assert processes.status(process) == -signal.SIGKILL

@@ -57,9 +57,10 @@ def test_an_equation_that_runs_out_of_values_says_where():
     assert coordinate("x", error.value) == pytest.approx(0.5, abs=0.1)
 
 
-def test_an_equation_without_a_value_at_the_start_says_where():
+def test_an_equation_without_a_value_at_the_start_says_where(tmp_path):
     with pytest.raises(apnn.ApnnError, match=r"before training, the term `macro` is not finite") as error:
-        apnn.solve(with_source("sqrt(rho - 0.6 + 10*(0.1 - t))"), steps=10)
+        apnn.solve(with_source("sqrt(rho - 0.6 + 10*(0.1 - t))"), steps=10, out=tmp_path / "run")
+    assert not list(tmp_path.iterdir())
     assert coordinate("t", error.value) > 0.09
     assert coordinate("x", error.value) == pytest.approx(0.5, abs=0.11)
 
