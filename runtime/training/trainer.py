@@ -211,6 +211,5 @@ def rebuilt(
     if discretization == layout.settings.discretization:
         return layout, equations
     with torch.device("cpu"):
-        return replace(layout, settings=replace(layout.settings, discretization=discretization)), type(equations)(
-            discretization
-        )
+        equations = type(equations)(discretization)
+    return replace(layout, settings=replace(layout.settings, discretization=discretization)), equations
