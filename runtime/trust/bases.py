@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+import torch
 from torch import Tensor
 
 from apnn.compiler.checks.overrides import FEWEST_NODES
@@ -73,10 +74,12 @@ def rebased(network: TrainedNetwork, discretization: Discretization) -> TrainedN
         return network
     equations = type(network.equations)(discretization)
     matrix = transfer(network.equations.space, equations.space)
+    # A new function is scaled like the old ones that it overlaps.
+    kinship = torch.nn.functional.normalize(matrix.square() + 1e-12, p=1, dim=0, eps=0)
     tensors = dict(network.tensors())
     for index, head in enumerate(ansatz.heads):
         if head.variables[0].role != "field":
-            scale = head.scale.mean(dim=2, keepdim=True).repeat(1, 1, equations.space.size)
+            scale = (head.scale.log() @ kinship).exp()
             weight = ansatz.constrain(head, head.weights()) @ matrix / scale
             tensors |= {f"heads.{index}.weight": weight.squeeze(1), f"heads.{index}.scale": scale}
     settings = replace(layout.settings, discretization=discretization)

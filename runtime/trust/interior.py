@@ -127,10 +127,18 @@ class ErrorEquations:
 
 
 def _equation_rows(layout: Layout, equations: CompiledEquations, state: State) -> dict[str, Tensor]:
-    """The interior residuals, unweighted, and without the derivatives of them that an H¹ norm adds."""
+    """The interior residuals, unweighted, and without the derivatives of them that an H¹ norm adds.
+
+    Those that a loss takes at the velocity nodes become coefficients.
+    """
     terms = equations.interior(state)
     slopes = {f"{name}_d{each.name}" for name in terms for each in layout.space}
-    return {name: rows for name, rows in terms.items() if name not in slopes}
+    space = equations.space
+    return {
+        name: rows if rows.shape[-1] != len(space.weights) or rows.shape[-1] == space.size else space.project(rows)
+        for name, rows in terms.items()
+        if name not in slopes
+    }
 
 
 def _at_nodes(state: State, nodes: Tensor) -> State:

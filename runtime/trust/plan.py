@@ -24,7 +24,7 @@ POINTS = (256, 2048)
 MODES = (16, 256)
 POINTS_PER_MODE = 8
 MOST_GROUPS = 8
-TRIAL_SECONDS = 1e-4
+TRIAL_SECONDS = 7e-5
 
 
 @dataclass(frozen=True)
