@@ -58,7 +58,7 @@ def _diverging_moments(model: Model, stated: Sequence[Statement]) -> Iterator[Di
     # Inflow data hold for one sign of a velocity only.
     data += [(each.unknown, each.data["value"], each.place, all) for each in model.boundary if each.kind == "inflow"]
     normalise = Normaliser(model)
-    for along in model.kinetic_coordinates:
+    for along in model.velocity.components:  # an internal coordinate is cut where the user says
         signs = [math.copysign(1, end) for end in model.bounds(along) if math.isinf(end)]
         for unknown, value, place, of_ends in data if signs else ():
             values = (put_in(integrand, {unknown: normalise(value)}) for integrand in integrands)
