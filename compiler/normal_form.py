@@ -85,9 +85,11 @@ class Normaliser:
         return sympy.Add(*(coefficient * self._moment(factor) for factor, coefficient in terms.items()))
 
     def _moment(self, factor: Expr) -> Expr:
-        value = None if self.model.internal else closed_form(factor, self.model.velocity)
-        if value is None:
-            value = self._known_moment(factor)
+        lengths = [each.upper - each.lower for each in self.model.internal]
+        plain = Axis.INTERNAL not in axes(factor) and all(map(math.isfinite, lengths))
+        if plain and (value := closed_form(factor, self.model.velocity)) is not None:
+            return value * sympy.Mul(*map(exact, lengths))
+        value = self._known_moment(factor)
         return node(Integral(factor, self.kinetic)) if value is None else value
 
     def _rule(self, target: Node) -> Expr:
@@ -187,7 +189,9 @@ def _interpolate(expr: Expr, along: Node, lower: float, upper: float) -> list[tu
 
 def _prime(op: Primed) -> Expr:
     """Move a prime inward, until it rests on coordinates and on unknown functions."""
-    operand = written_out(op.operand)
+    # A Maxwellian of the solution stays whole, so that a kernel can act on its coefficients.
+    given = (leaf for leaf in leaves(op.operand) if not find(Unknown, leaf))
+    operand = op.operand.xreplace({leaf: written_out(leaf) for leaf in given})
     twins = dict(zip(op.plain, op.primed, strict=True))
     return operand.xreplace(
         {leaf: twins.get(leaf) or node(replace(op, operand=leaf)) for leaf in leaves(operand) if is_kinetic(leaf)}

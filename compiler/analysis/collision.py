@@ -28,6 +28,7 @@ from apnn.compiler.graph import (
     find,
     leaves,
     maxwellian,
+    substitute,
 )
 from apnn.compiler.moments import exact
 from apnn.compiler.separation import envelope, expand_over, is_kinetic, is_static, separate
@@ -36,12 +37,26 @@ PERTURBATION = 1e-4
 
 
 @dataclass(frozen=True)
+class Relaxation:
+    """The operator `frequency` × (f − `target`). In the target, `amounts` stand for the conserved moments."""
+
+    frequency: Expr
+    target: Expr
+    amounts: tuple[Node, ...]
+    typical: tuple[Expr, ...]  # their values in the data
+
+    def equilibrium(self, moments: Sequence[Expr]) -> Expr:
+        return substitute(self.target, dict(zip(self.amounts, moments, strict=True)))
+
+
+@dataclass(frozen=True)
 class Collision:
     """The structure of a collision operator.
 
     It conserves the moments of polynomial × `weight`, for each of `polynomials`. If `profile` is given, its
-    equilibria are the combinations of polynomial × `profile`. Otherwise they are Maxwellians, whose `mean` and
-    `temperature` are as given, or free where they are None. `rate` is how fast a departure from equilibrium decays.
+    equilibria are the combinations of polynomial × `profile`. Otherwise they are the targets of a `relaxation`, or
+    Maxwellians, whose `mean` and `temperature` are as given, or free where they are None.
+    `rate` is how fast a departure from equilibrium decays.
     """
 
     polynomials: tuple[Expr, ...]
@@ -50,6 +65,7 @@ class Collision:
     mean: tuple[Expr | None, ...] = ()
     temperature: Expr | None = None
     rate: float = 0.0
+    relaxation: Relaxation | None = None
 
 
 def drift_and_diffusion(

@@ -67,7 +67,7 @@ def spreads(model: Model, data: Sequence[Datum]) -> dict[Node, Spread]:
         # Terms that do not decay may cancel, as in erf(v + 1) − erf(v − 1), so they are judged together.
         sums = dict.fromkeys(model.kinetic_coordinates, sympy.S.Zero)
         for factor, coefficient in separate(datum.expr, velocity).items():
-            if not is_given(factor):
+            if not is_given(factor) or Axis.PRIMED in axes(factor):
                 continue
             bell = envelope(factor, velocity)
             parts = sympy.Mul.make_args(without(factor, bell[0]) if bell else factor)

@@ -3,7 +3,7 @@
 Where a kinetic unknown exchanges with fields, as radiation does with a material, their equations are added to its own.
 The exchange cancels, and what is left is an ordinary collision term. Between kinetic unknowns, as in a mixture, the
 conservation laws join the loss: as ε → 0 the equations times ε give the equilibrium, and the laws give its motion.
-So do those of a lone equation whose equilibrium has no known form, as with an internal energy.
+So do those of a lone equation whose equilibrium has no known form.
 """
 
 from __future__ import annotations
@@ -64,7 +64,7 @@ def with_fields_added(probe: Probe, balance: Balance, equations: Sequence[Balanc
     plain = all(not each.unknown.kinetic and each.middle == 0 and each.ordered for each in fields)
     if not (fields and plain and measure.is_finite and all(each.stiffness == balance.stiffness for each in fields)):
         return None
-    for own, *shares in _cancelling(probe, [(each, S.One) for each in (balance, *fields)]):
+    for own, *shares in cancelling(probe, [(each, S.One) for each in (balance, *fields)]):
         if own == 1:
             normalise = Normaliser(probe.model)
             gains = sympy.Add(*(share * each.slow for share, each in zip(shares, fields, strict=True)))
@@ -79,7 +79,7 @@ def find_exchange(
     """`unsplit` are those of the `equations` that have no collision term of their own."""
     stiff = [each for each in unsplit if each.epsilon != 1]
     coupled = tuple(each for each in stiff if partners(each, equations)) or tuple(
-        each for each in stiff if each.unknown.kinetic and _cancelling(probe, [(each, S.One)])
+        each for each in stiff if each.unknown.kinetic and cancelling(probe, [(each, S.One)])
     )
     if not coupled:
         return Exchange()
@@ -103,7 +103,7 @@ def _laws(probe: Probe, coupled: Sequence[Balance]) -> Iterator[Expr]:
     polynomials = (S.One, *velocity, sympy.Add(*(v**2 for v in velocity)))
     polynomials += _internal_moments(coupled)
     moments = [(each, p) for each in coupled for p in (polynomials if each.unknown.kinetic else [S.One])]
-    rows = _cancelling(probe, moments)
+    rows = cancelling(probe, moments)
     taking_part = [each for row in rows for share, (each, _) in zip(row, moments, strict=True) if share]
     if all(each in taking_part for each in coupled):
         integrate = Normaliser(probe.model).integrate
@@ -117,7 +117,7 @@ def _internal_moments(coupled: Sequence[Balance]) -> tuple[Expr, ...]:
     return tuple(dict.fromkeys(test for test in tests if is_static(test) and Axis.INTERNAL in axes(test)))
 
 
-def _cancelling(probe: Probe, moments: Sequence[Moment]) -> list[list[Expr]]:
+def cancelling(probe: Probe, moments: Sequence[Moment]) -> list[list[Expr]]:
     """Constant combinations of the `moments` of the stiff parts that vanish for every state, each led by a 1."""
     values, sizes = np.concatenate([_sampled(probe, moments, variant) for variant in range(2 * len(moments))], axis=1)
     lengths = np.linalg.norm(sizes, axis=0)

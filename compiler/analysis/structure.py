@@ -17,6 +17,7 @@ from apnn.compiler.analysis.data import DATA_POINTS, Datum, Spread, is_smooth_in
 from apnn.compiler.analysis.exchange import Exchange, find_exchange, partners, with_fields_added
 from apnn.compiler.analysis.numeric import Array, Evaluator
 from apnn.compiler.analysis.probe import TOLERANCE, Probe, Scale, is_given, relative_size, sample_points
+from apnn.compiler.analysis.relaxation import find_relaxation
 from apnn.compiler.analysis.scaling import Balance, balances, by_order
 from apnn.compiler.analysis.symmetry import Symmetry, find_symmetry
 from apnn.compiler.calculus import derivative_of
@@ -84,7 +85,7 @@ def analyse(model: Model) -> Structure:
     probe = Probe(model, _probe_scales(model, spread, in_equations), exprs)
     density = _density(probe, given)
 
-    examined = [_with_collision(probe, balance, equations, density) for balance in equations]
+    examined = [_with_collision(probe, balance, equations, initial, density) for balance in equations]
     equations = tuple(balance for balance, _ in examined)
     return Structure(
         model=model,
@@ -176,7 +177,7 @@ def _density(probe: Probe, given: Sequence[Datum]) -> float:
 
 
 def _with_collision(
-    probe: Probe, balance: Balance, equations: Sequence[Balance], density: float
+    probe: Probe, balance: Balance, equations: Sequence[Balance], initial: Mapping[Node, Expr], density: float
 ) -> tuple[Balance, Collision | None]:
     """The collision structure of an equation, which may also settle how its terms are ordered."""
     if not balance.unknown.kinetic or not balance.ordered:
@@ -186,7 +187,9 @@ def _with_collision(
         alone = with_fields_added(probe, candidate, equations) if partners(candidate, equations) else candidate
         if alone is None or not _is_local(alone.stiff, unknown):
             continue
-        collision = CollisionFinder(probe, unknown, alone.stiff, density).find()
+        collision = CollisionFinder(probe, unknown, alone.stiff, density).find() or find_relaxation(
+            probe, alone, initial
+        )
         if collision is None or abs(collision.rate) < TOLERANCE:
             continue
         if collision.rate < 0:

@@ -137,11 +137,13 @@ class Decomposition:
             difference = divided_difference(self._normalise(put_in(part, perturbed)), DELTA)
             return self._normalise(substitute(difference, {DELTA: epsilon}))
 
-        regular = self.rewrite(equation.slow)
+        regular, relaxation = self.rewrite(equation.slow), split.collision.relaxation
+        # The target of a relaxation has the moments of f, which no closed form need show.
+        collided = slope(equation.stiff) if relaxation is None else self.rewrite(relaxation.frequency) * departure
         if equation.middle == 0:
-            return replace(plan, regular=regular, balance=slope(equation.stiff))
+            return replace(plan, regular=regular, balance=collided)
         streaming = self._normalise(put_in(equation.middle, {**self._values, split.unknown: split.equilibrium}))
-        balance = streaming + slope(equation.stiff)
+        balance = streaming + collided
         return replace(plan, regular=regular + slope(equation.middle), balance=balance, factor=epsilon)
 
 

@@ -9,12 +9,12 @@ import numpy as np
 import sympy
 from sympy import S
 
-from apnn.compiler.analysis.collision import Collision
+from apnn.compiler.analysis.collision import Collision, Relaxation
 from apnn.compiler.analysis.probe import relative_size
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.calculus import named, put_in
 from apnn.compiler.errors import refusal
-from apnn.compiler.graph import Expr, Gaussian, Node, Unknown, find, maxwellian, node
+from apnn.compiler.graph import Expr, Gaussian, Node, Unknown, find, inline, maxwellian, node
 from apnn.compiler.moments import exact, monomial_powers
 from apnn.compiler.normal_form import Normaliser
 from apnn.compiler.separation import separate, without
@@ -64,6 +64,8 @@ def find_split(structure: Structure, unknown: Node, fresh: Callable[[str], str])
         equilibrium = sympy.Add(*(amplitude * profile for amplitude, profile in zip(macro, profiles, strict=True)))
         return Split(unknown, collision, equilibrium, macro, (S.Zero,) * len(macro), remainder, invariants, profiles)
 
+    if (relaxation := collision.relaxation) is not None:
+        return _relaxation_split(unknown, collision, relaxation, polynomials, remainder, pointwise, fresh)
     fields = {p: field(p, True) for p in polynomials}
     mean = [fields.get(v, S.Zero) if u is None else u for v, u in zip(velocity, collision.mean, strict=True)]
     temperature = fields[polynomials[-1]] if collision.temperature is None else collision.temperature
@@ -80,6 +82,31 @@ def find_split(structure: Structure, unknown: Node, fresh: Callable[[str], str])
         remainder=remainder,
         invariants=tuple(polynomials),
         profiles=tuple(p * bell for p in polynomials),
+    )
+
+
+def _relaxation_split(
+    unknown: Node,
+    collision: Collision,
+    relaxation: Relaxation,
+    invariants: Sequence[Expr],
+    remainder: Node,
+    arguments: tuple[Node, ...],
+    fresh: Callable[[str], str],
+) -> Split:
+    """The fields are the conserved moments themselves. Those that are not among `invariants` vanish by symmetry."""
+    labels = ("rho", *(f"m{index}" for index in range(1, len(invariants))))
+    fields = {p: node(Unknown(fresh(label), arguments)) for p, label in zip(invariants, labels, strict=True)}
+    typical = dict(zip(collision.polynomials, relaxation.typical, strict=True))
+    return Split(
+        unknown=unknown,
+        collision=collision,
+        equilibrium=relaxation.equilibrium([fields.get(p, S.Zero) for p in collision.polynomials]),
+        macro=tuple(fields.values()),
+        reference=tuple(typical[p] for p in invariants),
+        remainder=remainder,
+        invariants=tuple(invariants),
+        profiles=tuple(p * inline(relaxation.equilibrium(relaxation.typical)) for p in invariants),
     )
 
 
@@ -164,7 +191,7 @@ def _macro_values(structure: Structure, split: Split, data: Expr) -> list[Expr]:
     model = structure.model
     velocity = model.velocity.components
     integrate = Normaliser(model).integrate
-    if split.linear:
+    if split.linear or split.collision.relaxation:
         return [integrate(invariant * data) for invariant in split.invariants]
     (factor, amplitude), *others = separate(data, velocity).items() or [(S.Zero, S.Zero)]
     if (

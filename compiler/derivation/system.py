@@ -8,10 +8,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
 import sympy
 from sympy import S
 
 from apnn.compiler.analysis.fronts import Front, find_fronts, widened
+from apnn.compiler.analysis.scaling import Balance
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.derivation.boundaries import without_quiet_walls
 from apnn.compiler.derivation.functionals import Functionals, Reduction, zero_means
@@ -157,7 +159,7 @@ def _variables(
         if system is None:
             positive = unknown.positive and not unknown.kinetic
             variables.append(Variable(label, "kinetic" if unknown.kinetic else "field", label, positive, evolves))
-            start[label] = structure.initial[unknown.symbol] if given else S(int(positive))
+            start[label] = structure.initial[unknown.symbol] if given else _first_guess(structure, balance)
             continue
         split = system.split
         variables += [Variable(each.label, "field", label, bool(each.is_positive), evolves) for each in split.macro]
@@ -174,3 +176,17 @@ def _variables(
         variables.append(Variable(split.remainder.label, "remainder", label, evolves=evolves and is_known))
         start |= {variable.label: value for variable, value in values.items()}
     return tuple(variables), start, departure
+
+
+def _first_guess(structure: Structure, balance: Balance) -> Expr:
+    """Where an unknown without built-in data starts: at 0, unless it is positive or its equation has no value there."""
+    unknown, probe = balance.unknown.symbol, structure.probe
+    if not balance.unknown.kinetic:
+        return S(int(balance.unknown.positive))
+    empty = probe.evaluator(lambda op: probe.generic(op) * (op.label != unknown.label))
+    if np.isfinite(empty(balance.residual)).all():
+        return S.Zero
+    if unknown not in structure.initial:
+        cause = f"the equation has no value at {unknown.label} = 0, so it needs a starting guess"
+        raise refusal(balance.place, cause, f"add, say, `initial: {{{unknown.label}: maxwellian(1, 0, 1)}}`")
+    return structure.initial[unknown]

@@ -6,6 +6,7 @@ import keyword
 import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import lru_cache
 
 WIDTH = 110
 INDENT = "    "
@@ -108,9 +109,14 @@ def _wrap_item(item: str, depth: int, comma: str) -> list[str]:
         return wrap(f"{key}: ", "".join(value)[2:], depth, comma)
     if named := _KEYWORD.match(item):
         return wrap(named[0], item[named.end() :], depth, comma)
+    return list(_wrap_argument(item, depth, comma))
+
+
+@lru_cache(maxsize=4096)  # an argument may be wrapped twice, and so may each of those within it
+def _wrap_argument(item: str, depth: int, comma: str) -> tuple[str, ...]:
     lines = wrap("", item, depth, comma)
     needless = not comma and lines[0].strip() == lines[-1].strip().replace(")", "(") == "(" and len(_pieces(item)) > 1
-    return _wrap_pieces(_pieces(item), depth) if needless else lines
+    return tuple(_wrap_pieces(_pieces(item), depth) if needless else lines)
 
 
 def _depths(text: str) -> Iterator[tuple[int, int]]:
