@@ -84,6 +84,7 @@ class Trainer:
         self.polish = self.settings.polish if self.method.polish else 0.0
         budget = replace(budget, steps=self.settings.steps) if budget == Budget() else budget
         self._deadline = budget.deadline
+        self._may_refine = not self.method.pinned and not layout.guesses
         self.schedule = Schedule(budget, callback, started=time.monotonic() if started is None else started)
         self._reserve_check(layout)
         self.session = Session(Objective(layout, equations, seed), self.schedule, team, saver)
@@ -131,8 +132,7 @@ class Trainer:
         session = self.session
         if session.memory.until is None:
             session.memory.until = self._after(share)
-            reviewed = not self.method.pinned and session.inference is None
-            session.memory.review_at = min(REVIEW_SHARE, session.memory.until) if reviewed else None
+            session.memory.review_at = min(REVIEW_SHARE, session.memory.until) if self._may_refine else None
             session.keep()
         while True:
             session.objective.to(self.device, getattr(torch, self.settings.precision))
@@ -147,27 +147,36 @@ class Trainer:
         session.memory.forget_optimizer()
 
     def _review(self, until: float) -> bool:
-        """Raise the velocity resolution if it limits the solution. Tells whether descent goes on."""
-        session, memory, objective = self.session, self.session.memory, self.session.objective
+        """The look at the velocity basis during descent. Tells whether descent goes on."""
+        memory = self.session.memory
+        reviewed, memory.review_at = memory.review_at, None
+        if not self._raise_resolution():
+            return reviewed != until
+        later = self._after(REVIEW_SHARE)
+        memory.until, memory.review_at = max(until, later), later if memory.refinements < MOST_REFINEMENTS else None
+        memory.forget_optimizer()
+        return True
+
+    def _raise_resolution(self) -> bool:
+        """Go over to a finer velocity basis, if the present one limits the solution and there is budget left."""
+        session, objective = self.session, self.session.objective
 
         def finer() -> tuple[Discretization, Mapping[str, Tensor]] | None:
-            if self.schedule.progress > 1 - REVIEW_SHARE:
+            if self.schedule.progress > 1 - REVIEW_SHARE or session.memory.refinements >= MOST_REFINEMENTS:
                 return None
             found = trust.refined(objective.layout, objective.exact_equations, objective.weights())
             return None if found is None else (found.layout.settings.discretization, found.weights)
 
-        reviewed, memory.review_at = memory.review_at, None
-        if (found := session.team.led(finer)) is None:
-            return reviewed != until
+        if not self._may_refine or (found := session.team.led(finer)) is None:
+            return False
         discretization, weights = found
         session.objective = Objective(
             *rebuilt(objective.layout, objective.exact_equations, discretization), objective.seed
         )
         session.objective.ansatz.restore(weights)
+        session.objective.to(self.device, torch.float64)
         self._reserve_check(session.objective.layout)
-        memory.refinements, later = memory.refinements + 1, self._after(REVIEW_SHARE)
-        memory.until, memory.review_at = max(until, later), later if memory.refinements < MOST_REFINEMENTS else None
-        memory.forget_optimizer()
+        session.memory.refinements += 1
         if session.team.leads:
             sizes = objective.layout.settings.discretization.size, discretization.size
             logging.getLogger(__name__).info("the velocity basis is too coarse: raised from %d to %d functions", *sizes)
@@ -182,7 +191,14 @@ class Trainer:
         self.session.lead(partial(fit, self._after(FIT_SHARE)))
 
     def _polish(self) -> None:
-        Polisher(self.session).run(self.tolerance**2 * self.session.memory.untrained_loss)
+        """A solve that ends early leaves time for a finer basis, and shows more clearly whether one is needed."""
+        memory = self.session.memory
+        while True:
+            Polisher(self.session).run(self.tolerance**2 * memory.untrained_loss)
+            if not self._raise_resolution():
+                return
+            memory.polished, memory.loss, memory.idle = False, math.inf, 0
+            self.session.keep()
 
     def _after(self, share: float) -> float:
         return min(self.session.team.most(self.schedule.progress) + share, 1.0)

@@ -23,6 +23,7 @@ from apnn.runtime.trust.verdict import LARGEST_ERROR, RAISED, Check, judge
 __all__ = ["Check", "Refined", "check", "expected_seconds", "refined"]
 
 WORTH_RAISING = LARGEST_ERROR / 4
+NOISE = 0.1  # of the error of training
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def refined(layout: Layout, equations: CompiledEquations, weights: Mapping[str, 
         network = TrainedNetwork(layout, equations, weights)
         estimate = Estimator(network, plan).estimate()
         # The noise of a half-trained network reaches the finest functions too, and passes for part of their error.
-        if estimate.worst("velocity") <= max(WORTH_RAISING, estimate.worst("training") / 2):
+        if estimate.worst("velocity") <= max(WORTH_RAISING, estimate.worst("training") * NOISE):
             return None
         finer = rebased(network, resized(layout, RAISED, MOST_CHANNELS))
         return Refined(finer.ansatz.layout, finer.equations, finer.tensors())
