@@ -20,10 +20,10 @@ from apnn.compiler.derivation.functionals import Functionals, Reduction, zero_me
 from apnn.compiler.derivation.limit import Limit, find_limit
 from apnn.compiler.derivation.micro_macro import Decomposition, MicroMacro
 from apnn.compiler.derivation.partial_moments import with_resolved_jumps
-from apnn.compiler.derivation.split import initial_state
+from apnn.compiler.derivation.split import find_split, initial_state
 from apnn.compiler.derivation.terms import Group, TermBuilder
 from apnn.compiler.errors import refusal
-from apnn.compiler.graph import Expr, Node, Unknown, find
+from apnn.compiler.graph import Expr, Node, Unknown, find, substitute
 from apnn.compiler.layout import Variable
 from apnn.compiler.model import Loss
 from apnn.compiler.moments import exact
@@ -186,7 +186,12 @@ def _first_guess(structure: Structure, balance: Balance) -> Expr:
     empty = probe.evaluator(lambda op: probe.generic(op) * (op.label != unknown.label))
     if np.isfinite(empty(balance.residual)).all():
         return S.Zero
-    if unknown not in structure.initial:
-        cause = f"the equation has no value at {unknown.label} = 0, so it needs a starting guess"
-        raise refusal(balance.place, cause, f"add, say, `initial: {{{unknown.label}: maxwellian(1, 0, 1)}}`")
-    return structure.initial[unknown]
+    if unknown in structure.initial:
+        return structure.initial[unknown]
+    if unknown in structure.collisions:
+        split = find_split(structure, unknown, lambda label: f"{label}_guess")
+        guess = substitute(split.equilibrium, dict(zip(split.macro, split.reference, strict=True)))
+        if not find(Unknown, guess):
+            return guess
+    cause = f"the equation has no value at {unknown.label} = 0, so it needs a starting guess"
+    raise refusal(balance.place, cause, f"add, say, `initial: {{{unknown.label}: maxwellian(1, 0, 1)}}`")
