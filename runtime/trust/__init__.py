@@ -15,10 +15,11 @@ from apnn.compiler.layout import Layout
 from apnn.runtime.equations import CompiledEquations
 from apnn.runtime.network.trained import TrainedNetwork
 from apnn.runtime.trust.bases import rebased, resized
+from apnn.runtime.trust.errors import Estimate
 from apnn.runtime.trust.estimate import Estimator
 from apnn.runtime.trust.figures import solution_figures
-from apnn.runtime.trust.plan import MOST_CHANNELS, expected_seconds, planned
-from apnn.runtime.trust.verdict import LARGEST_ERROR, RAISED, Check, judge
+from apnn.runtime.trust.plan import MOST_CHANNELS, Plan, expected_seconds, planned
+from apnn.runtime.trust.verdict import LARGEST_ERROR, RAISED, UNDEFINED, Check, judge
 
 __all__ = ["Check", "Refined", "check", "expected_seconds", "refined"]
 
@@ -39,7 +40,9 @@ def check(layout: Layout, equations: CompiledEquations, weights: Mapping[str, Te
     """`pinned` says that the user has set the velocity resolution."""
     with torch.no_grad(), torch.device("cpu"):
         network = TrainedNetwork(layout, equations, weights)
-        return judge(layout, Estimator(network, planned(layout)).estimate(), solution_figures(network), pinned)
+        if (estimate := _estimate(network, planned(layout))) is None:
+            return Check(False, UNDEFINED, {})
+        return judge(layout, estimate, solution_figures(network), pinned)
 
 
 def refined(layout: Layout, equations: CompiledEquations, weights: Mapping[str, Tensor]) -> Refined | None:
@@ -49,9 +52,17 @@ def refined(layout: Layout, equations: CompiledEquations, weights: Mapping[str, 
         return None
     with torch.no_grad(), torch.device("cpu"):
         network = TrainedNetwork(layout, equations, weights)
-        estimate = Estimator(network, plan).estimate()
+        estimate = _estimate(network, plan)
         # The noise of a half-trained network reaches the finest functions too, and passes for part of their error.
-        if estimate.worst("velocity") <= max(WORTH_RAISING, estimate.worst("training") * NOISE):
+        if estimate is None or estimate.worst("velocity") <= max(WORTH_RAISING, estimate.worst("training") * NOISE):
             return None
         finer = rebased(network, resized(layout, RAISED, MOST_CHANNELS))
         return Refined(finer.ansatz.layout, finer.equations, finer.tensors())
+
+
+def _estimate(network: TrainedNetwork, plan: Plan) -> Estimate | None:
+    """There is none where the solution or its equations have no finite value."""
+    try:
+        return Estimator(network, plan).estimate()
+    except torch.linalg.LinAlgError:  # type: ignore[attr-defined]
+        return None

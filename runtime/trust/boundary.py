@@ -51,7 +51,7 @@ class Boundary:
         self._still = self._mean.still
 
     def changes(self, interior: Sequence[Change]) -> Iterator[Change]:
-        """What mends the network's mismatch, and what mends that of each `interior` change, whose modes know no wall."""
+        """What mends the network's mismatch, and that of each `interior` change, whose modes know no wall."""
         mismatch = self._rows(self._states, self._integrals).expand(len(self.cloud), len(self.rule.weights), -1)
         seeds = _sketch(mismatch.shape[-1], 2 * self._mean.channels.size)
         blocks = self._mean.jacobian(self._probed, self._indices, seeds)

@@ -25,7 +25,7 @@ STEP = 1e-3  # of an error, for the difference quotient; the whole of a large on
 
 
 class Reading(NamedTuple):
-    """An `output`, or else a kinetic unknown."""
+    """An `output`, or else one of the spec's unknowns."""
 
     name: str
     output: bool
@@ -48,11 +48,12 @@ class Change:
 
 
 def readings(network: TrainedNetwork, solver: Solver, at: Coordinates) -> dict[Reading, Tensor]:
-    """The outputs and the spec's kinetic unknowns, each (points, Z, 1 or K)."""
+    """The outputs and the spec's unknowns, each (points, Z, 1 or K)."""
     layout = network.ansatz.layout
     state = output_state(layout, network.equations, solver, at)
     found = {Reading(name, True): values for name, values in network.equations.outputs(state).items()}
     found |= {Reading(name, False): values for name, values in distributions(layout, network.equations, state).items()}
+    found |= {Reading(each.name, False): state(each.name) for each in layout.variables if each.name == each.unknown}
     zeros = torch.zeros(torch.broadcast_shapes(*(values.shape for values in at.values())), dtype=torch.float64)
     return {name: values + zeros for name, values in found.items()}
 

@@ -33,7 +33,7 @@ class Error:
 
 @dataclass(frozen=True)
 class Estimate:
-    """`outputs` are by column, and `unknowns` are the kinetic ones; their errors are in the Lᵖ norm of this `order`.
+    """`outputs` are by column, and `unknowns` are the spec's; their errors are in the Lᵖ norm of this `order`.
 
     `imbalance` is that of the conservation laws. `finer` says that a finer velocity basis was tried.
     """

@@ -76,7 +76,7 @@ class Estimator:
         clouds = [scatter(layers, extent(self.layout), member, count)]
         if (time := self.layout.time) is not None:
             clouds.append(scatter(layers, self.layout.space, {**member, time.name: time.upper}, count // 2))
-        views: Tensor = torch.block_diag(*(each.weights for each in clouds))  # type: ignore[no-untyped-call]
+        views: Tensor = torch.block_diag(*(each.weights for each in clouds))
         return Cloud({name: torch.cat([each.at[name] for each in clouds]) for name in clouds[0].at}, views[0]), views
 
     def _columns(self, values: Tensor, statistics: bool) -> dict[str, Tensor]:

@@ -38,7 +38,8 @@ class Channels:
     def variable(self, name: str, vectors: Tensor) -> Tensor:
         """(…, size) → the values or coefficients of one variable."""
         parts = vectors.split([len(each) for each in self.bases.values()], dim=-1)
-        return parts[list(self.bases).index(name)] @ self.bases[name]
+        own: Tensor = parts[list(self.bases).index(name)]
+        return own @ self.bases[name]
 
 
 class MeanState:
@@ -68,7 +69,7 @@ class MeanState:
 
         return State(self.at, supply)
 
-    @torch.enable_grad()  # type: ignore[no-untyped-call, untyped-decorator]
+    @torch.enable_grad()
     def jacobian(self, rows: Callable[[State], Tensor], indices: Sequence[Index], seeds: Tensor) -> dict[Index, Tensor]:
         """By derivative, (seeds, size): how the combinations `seeds` of the `rows` follow it. Zeros are left out."""
         shifts = {index: seeds.new_zeros(len(seeds), 1, self.channels.size).requires_grad_() for index in indices}

@@ -15,6 +15,7 @@ LARGEST_TAIL = 0.05
 LARGEST_CHAOS_TAIL = 0.2
 RAISED = 1.5  # the functions along an axis, after a rise of the resolution
 LONGER = "Train for longer (--time or --steps)"
+UNDEFINED = f"Do not trust this run: the solution is not finite everywhere. {LONGER}, or lower training.learning_rate."
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,9 @@ def judge(layout: Layout, estimate: Estimate, shown: Mapping[str, float], pinned
     judged = estimate.judged
     figures = {f"{cause}_error": estimate.worst(cause) for cause in CAUSES if estimate.worst(cause)}
     figures |= {"imbalance": estimate.imbalance, **shown}
-    estimates = {name: each.share() for name, each in estimate.outputs.items()}
+    estimates = {name: each.share() if name in judged else each.absolute for name, each in estimate.outputs.items()}
     notes = [
-        f"{name} is zero to within {each.size + each.absolute:.1g}."
+        f"{name} is zero to within {each.size + each.absolute:.1g}, so its estimate is absolute."
         for name, each in estimate.outputs.items()
         if name not in judged
     ]
