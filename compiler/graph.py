@@ -199,10 +199,14 @@ class Projection(Op):
 
 @dataclass(frozen=True)
 class Resolved(Op):
-    """`operand`, a function of `along` with jumps or kinks, as a factor of an integrand that is otherwise smooth."""
+    """`operand`, a function of `along` with jumps or kinks, as a factor of an integrand that is otherwise smooth.
+
+    The rest of the integrand decays, unless this is `data`, whose moments are taken against plain polynomials.
+    """
 
     operand: Expr
     along: Node
+    data: bool = False
 
 
 @dataclass(frozen=True)

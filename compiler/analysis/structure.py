@@ -192,6 +192,9 @@ def _with_collision(
         )
         if collision is None or abs(collision.rate) < TOLERANCE:
             continue
+        v = probe.model.velocity.components[0]
+        if collision.rate < 0 and (probe.evaluator(probe.generic)(derivative_of(alone.stiff, unknown, v, v)) < 0).all():
+            continue  # Diffusion keeps the problem well-posed, and the state found is unstable, as in synchronisation.
         if collision.rate < 0:
             cause = "the collision term drives the solution away from equilibrium, so the problem is ill-posed"
             raise refusal(balance.place, cause, "check its sign: a relaxation reads (equilibrium − f)/ε on the right")

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 
+import sympy
+
 from apnn.compiler.analysis.data import is_smooth_in_velocity
 from apnn.compiler.calculus import differentiate
 from apnn.compiler.checks.scan import Scan
@@ -114,12 +116,12 @@ def _jumps_in_velocity(model: Model, statement: Statement) -> Iterator[tuple[str
     """Where the equation differentiates a jump, its residual has no finite norm to minimise."""
     if statement.role != "initial" or model.time is None or is_smooth_in_velocity([statement.expr]):
         return
-    normalise = Normaliser(model)
+    normalise, kinds = Normaliser(model), (*JUMPS, sympy.Heaviside)
     stated = find(Unknown, *(normalise(each.left - each.right) for each in model.equations)).values()
     for along in model.kinetic_coordinates if can_sample(model) else ():
         rough = statement.expr
         for order in range(max(op.derivatives.count(along) for op in stated)):
-            if any(jumps(Scan(model, open=True), part, along, JUMPS) for part in explicit_parts(rough)):
+            if any(jumps(Scan(model, open=True), part, along, kinds) for part in explicit_parts(rough)):
                 feature = f"a {'kink' if order else 'jump'} of the initial data in `{along.label}`"
                 fix = f"smooth it, as (erf(({along.label} + 1)/0.3) - erf(({along.label} - 1)/0.3))/2 does a box"
                 yield f"{feature}, where the equation's derivative in `{along.label}` is infinite,", fix

@@ -148,9 +148,8 @@ class Constructor:
             case EdgeFlux():
                 return f"space.edge_flux({self.code(op.operand)}, {quoted(op.along.label)})"
             case Resolved():
-                return (
-                    f"space.resolved({quoted(op.along.label)}, lambda {self.code(op.along)}: {self.code(op.operand)})"
-                )
+                function = f"lambda {self.code(op.along)}: {self.code(op.operand)}"
+                return f"space.resolved({quoted(op.along.label)}, {function}{', data=True' * op.data})"
             case Boltzmann():
                 arguments = ", ".join(map(self.code, (RELATIVE_SPEED, COS_THETA)))
                 return f"space.boltzmann({self.code(op.operand)}, lambda {arguments}: {self.code(op.kernel)})"

@@ -163,7 +163,7 @@ class HalfRange(AxisRule):
         if not order or len(self._sides) != 2:
             return super().at_nodes(order)
         below, above = (side.cardinals(np.zeros(1))[:, 0] for side in self._sides)
-        jump = np.outer(np.concatenate([-below, above]), np.concatenate([below, above]) / (2 * self.weights))
+        jump = np.outer(np.concatenate([-below, above]), np.concatenate([side.delta() for side in self._sides]) / 2)
         return np.linalg.matrix_power(super().at_nodes(1) + jump, order)
 
 
@@ -202,9 +202,9 @@ class _Side:
         s, fine_weights = legendre.leggauss(8 * count + 40)
         s = (s + 1) / 2
         masses = fine_weights / 2 * self._stretch(s) * np.exp(-basis.damping * self._velocity(s) ** 2 / 2)
-        self._s, masses = _gauss_rule(s, masses, count)
+        self._s, self._masses = _gauss_rule(s, masses, count)
         self.nodes = self._velocity(self._s)
-        self.weights = masses * np.exp(basis.damping * self.nodes**2 / 2)
+        self.weights = self._masses * np.exp(basis.damping * self.nodes**2 / 2)
         self._barycentric = 1 / np.prod(self._s[:, None] - self._s + np.eye(count), axis=1)
 
     def _velocity(self, s: Array) -> Array:
@@ -227,6 +227,11 @@ class _Side:
         scales = self._barycentric / self._envelope(self.nodes)
         values: Array = scales[:, None] * products * self._envelope(points) * self.holds(points)
         return values
+
+    def delta(self) -> Array:
+        """The values at the nodes that the rule takes for a delta function at the start."""
+        polynomials = self.cardinals(np.array([self._start]))[:, 0] * self._envelope(self.nodes)
+        return np.asarray(polynomials * self._envelope(self.nodes) / self._masses)
 
     def slopes(self) -> Array:
         """The derivative of each cardinal function (row) at each node."""

@@ -12,6 +12,9 @@ from apnn.compiler.settings import AxisBasis
 from apnn.runtime.velocity.axes import RULES, Array, AxisRule
 from apnn.runtime.velocity.scattering import SMALLEST, adapted_rule
 
+STENCIL = 6
+CELL_SAMPLES = 2048
+
 
 def equivalent_values(basis: AxisBasis, rule: AxisRule, function: Callable[[Array], Array]) -> Array:
     """Values (n,) at the nodes, whose sums give ∫ function × φ for all the n functions φ that the nodes determine."""
@@ -29,3 +32,13 @@ def equivalent_values(basis: AxisBasis, rule: AxisRule, function: Callable[[Arra
     offsets, weights = adapted_rule(probe, upper - origin, panels=2 * basis.nodes)
     integrals = smooth.functions(origin + offsets) @ (weights * function(origin + offsets))
     return np.asarray(np.linalg.solve(smooth.functions(rule.nodes) * rule.weights, integrals), dtype=np.float64)
+
+
+def local_values(basis: AxisBasis, rule: AxisRule, function: Callable[[Array], Array]) -> Array:
+    """The same on a uniform grid, for polynomials: each point's mass is shared between the nodes nearest to it."""
+    spacing, shares = rule.weights[0], (np.arange(CELL_SAMPLES) + 0.5) / CELL_SAMPLES
+    offsets = np.arange(STENCIL) - (STENCIL // 2 - 1)
+    cardinals = np.vander(shares, STENCIL) @ np.linalg.inv(np.vander(offsets, STENCIL))
+    masses = function((rule.nodes[:, None] + spacing * shares).ravel()).reshape(basis.size, -1) @ cardinals
+    places = np.clip(np.arange(basis.size)[:, None] + offsets, 0, basis.size - 1)
+    return np.bincount(places.ravel(), masses.ravel()) / CELL_SAMPLES

@@ -180,12 +180,14 @@ class VelocitySpace(Constants):
         on_grid, place = torch.unflatten(self._filled(values), -1, self._shape), axis - len(self._shape)
         return (on_grid.movedim(place, -1) @ matrix).movedim(-1, place).flatten(-len(self._shape))
 
-    def resolved(self, name: str, function: Callable[[Tensor], Tensor]) -> Tensor:
+    def resolved(self, name: str, function: Callable[[Tensor], Tensor], data: bool = False) -> Tensor:
         """Values (N,) that stand for a `function` of one coordinate, with jumps or kinks, in an integral."""
-        from apnn.runtime.velocity.jumps import equivalent_values
+        from apnn.runtime.velocity.jumps import equivalent_values, local_values
 
         axis, basis = self.names.index(name), self.discretization.axes[name]
-        values = equivalent_values(basis, self.rules[axis], lambda points: function(_tensor(points)).numpy())
+        # The waves of a uniform grid would ring out to its ends, where the high moments of data are most sensitive.
+        method = local_values if data and basis.basis == "uniform" else equivalent_values
+        values = method(basis, self.rules[axis], lambda points: function(_tensor(points)).numpy())
         return self._outer([values if index == axis else np.ones(size) for index, size in enumerate(self._shape)])
 
     def boltzmann(self, values: Tensor, kernel: Callable[[Tensor, Tensor], Tensor | float]) -> Tensor:
