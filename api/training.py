@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+import re
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -69,7 +70,7 @@ class Training:
         self.method = self._method()
         solver = {"backend": self.backend} | ({"optimizer": "own"} if self.optimizer else {})
         if isinstance(network := self.layout.settings.network, OwnNetwork):
-            solver["module"] = " ".join(repr(network.module).split())
+            solver["module"] = re.sub(r" at 0x\w+|\s+", " ", repr(network.module))  # the same in every process
         hardware = provenance.hardware(self.device) | {"processes": self.team.size}
         self.recorder = provenance.Recorder(self.compiled, self.seed, solver, hardware)
 
