@@ -1,6 +1,6 @@
 """A classical solver for the compiled problem, to check networks against.
 
-reference       picks a `scheme`, and refines a `resolution` until two `level`s agree
+reference       picks a `scheme`, and refines a `resolution` and its `velocities` until two `level`s agree
 stepping        Radau IIA in time, on a `system` that is discrete on a `grid` of `axes`, joined at `faces`
 iteration       solves each step, with a `preconditioner` or a `sweep`
 jumps           finds where the data jump, and `conditions` imposes those of a steady problem

@@ -12,11 +12,12 @@ from torch import Tensor
 
 from apnn.compiler.layout import Input, Layout
 from apnn.compiler.pipeline import Compiled
-from apnn.compiler.settings import SET_SIZE_STEPS, AxisBasis, Discretization
+from apnn.compiler.settings import Discretization
 from apnn.runtime.classical.axes import Axis, Elements, Fourier
 from apnn.runtime.classical.grid import Grid, product_weights
 from apnn.runtime.classical.jumps import initial_jumps, jump_places
 from apnn.runtime.classical.random_axes import random_axes
+from apnn.runtime.classical.velocities import coarser_velocity, finer_velocity, velocity_for_jumps, widened
 
 SomeAxis = TypeVar("SomeAxis", bound=Axis)
 
@@ -24,18 +25,18 @@ FIRST_ELEMENTS = 6  # along one bounded axis; several share them
 FIRST_DEGREE = 4
 PARAMETER_DEGREE = 8
 PARAMETER_RATIO = 20  # of the two ends of an element, in a range of logarithmic scale
-LOWEST_DEGREE = 6  # in velocity
 GRADING = 5.0  # the ratio of neighbouring elements in a Knudsen layer
 JUMP_GRADING = 2.0  # the same at a jump in the initial data
 JUMP_WIDTH = 0.012  # of the domain: the first elements there
 THINNEST = 1e-13  # of the domain; nodes any closer would not be told apart
-JUMP_NODES = 220  # of a uniform grid of velocities that carries a jump, without collisions
+TRUNCATION = 1e-6  # the share of a Maxwellian's energy that lies beyond a grid of velocities
 OPEN_OR_MIRRORED = ("periodic", "neumann", "specular")
 SMALLEST_SPREAD = 1e-3
 STEP_SLACK = 100  # the first tolerance of the time steps, over the one asked for: their estimate is a cautious one
 SWEPT_STEP_SLACK = 5  # less so at fronts, and short steps suit sweeps
 TAIL_SLACK = 3  # the same for the last modes along an axis
-SWEPT_TAIL_SLACK = 0.3  # for those of the low moments, but not where corners send out rays that would be chased
+SWEPT_TAIL_SLACK = 0.3  # for those of the low moments
+CORNER_TAIL_SLACK = 30  # corners send a jump along each velocity, and the moments are better if those stay blurred
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,14 @@ class Resolution:
     """`level` counts how often everything has been refined at once.
 
     With `idle_modes` nothing depends on the highest polynomials in velocity, so that there need be no more of them.
+    `cut` names the velocity axes whose range is refined too: at each collision a whole unknown loses what lies beyond.
     """
 
     grid: Grid
     velocity: Discretization
     tolerance: float
     swept: bool
+    cut: tuple[str, ...]
     level: int = 0
     idle_modes: bool = False
 
@@ -62,10 +65,16 @@ class Resolution:
         )
         ranged = [_ranged(each) for each in layout.inputs if each.role == "parameter"]
         grid = Grid(space, (*ranged, *random_axes(compiled.model.random_variables)))
-        velocity = _coarser_velocity(velocity)
+        velocity = coarser_velocity(velocity)
         if collisions is not None and initial_jumps(compiled):
-            velocity = _velocity_for_jumps(velocity, collisions)
-        return Resolution(grid, velocity, tolerance, swept=collisions is not None).graded(compiled)
+            velocity = velocity_for_jumps(velocity, collisions)
+        leaks = TRUNCATION * (collisions or 0) > tolerance / 10
+        cut = tuple(
+            each.label
+            for each in compiled.model.velocity.components
+            if leaks and not velocity.axes[each.label].modal and all(map(math.isinf, compiled.model.bounds(each)))
+        )
+        return Resolution(grid, velocity, tolerance, collisions is not None, cut).graded(compiled)
 
     @staticmethod
     def probe(compiled: Compiled) -> Resolution:
@@ -91,7 +100,8 @@ class Resolution:
         space = []
         for axis in self.grid.bounded:
             length = axis.edges[-1] - axis.edges[0]
-            layer = max(min(smallest_knudsen(compiled.layout), length) * 0.05 / GRADING**self.level, THINNEST * length)
+            share = 0.05 / GRADING ** (self.level // len(self.grid.bounded))
+            layer = max(min(smallest_knudsen(compiled.layout), length) * share, THINNEST * length)
             walls = {
                 axis.edges[0 if each.side == "lower" else -1]
                 for each in compiled.system.structure.boundary
@@ -112,11 +122,12 @@ class Resolution:
     def refined(self, values: Tensor) -> Resolution:
         """Finer in space, time, velocity and the samples at once."""
         finer = self._along_axes(values, everywhere=True)
-        return replace(finer, velocity=_finer_velocity(self.velocity, self.idle_modes), level=self.level + 1)
+        velocity = widened(finer_velocity(self.velocity, self.idle_modes), self.cut)
+        return replace(finer, velocity=velocity, level=self.level + 1)
 
     def _along_axes(self, values: Tensor, everywhere: bool) -> Resolution:
         axes, spatial = self.grid.axes, values
-        slack = SWEPT_TAIL_SLACK if self.swept and len(self.grid.bounded) == 1 else TAIL_SLACK
+        slack = CORNER_TAIL_SLACK if len(self.grid.bounded) > 1 else SWEPT_TAIL_SLACK if self.swept else TAIL_SLACK
         if self.grid.samples:  # The grid has to resolve the spread between samples too, however small.
             flat = values.reshape(len(values), self.grid.points, self.grid.sample_count, -1)
             spread = flat - (product_weights(self.grid.samples) @ flat)[:, :, None]
@@ -137,7 +148,8 @@ class Resolution:
     def settings(self) -> list[str]:
         """The velocity resolution, as `--set` would state it."""
         sizes = [f"discretization.axes.{name}.size={axis.size}" for name, axis in self.velocity.axes.items()]
-        return [*sizes, *[f"discretization.degree={self.velocity.degree}"] * (self.velocity.degree > 0)]
+        ranges = [f"discretization.axes.{name}.range={list(self.velocity.axes[name].range)}" for name in self.cut]
+        return [*sizes, *ranges, *[f"discretization.degree={self.velocity.degree}"] * (self.velocity.degree > 0)]
 
     def document(self, steps: int) -> dict[str, Any]:
         return {
@@ -166,10 +178,8 @@ def _fourier(compiled: Compiled, axis: Input, tolerance: float) -> Fourier:
 def _bounded(compiled: Compiled, axis: Input) -> Elements:
     """Even elements, but that one of their faces lies on each jump."""
     count = FIRST_ELEMENTS // sum(not each.periodic for each in compiled.layout.space)
-    breaks, even = (
-        jump_places(compiled, compiled.system.fronts, axis.name),
-        np.linspace(axis.lower, axis.upper, count + 1),
-    )
+    breaks = jump_places(compiled, compiled.system.fronts, axis.name)
+    even = np.linspace(axis.lower, axis.upper, count + 1)
     clear = [each for each in even[1:-1].tolist() if all(abs(each - jump) > (even[1] - even[0]) / 3 for jump in breaks)]
     return Elements(axis.name, (axis.lower, *sorted([*clear, *breaks]), axis.upper), FIRST_DEGREE, breaks=breaks)
 
@@ -179,48 +189,3 @@ def _ranged(axis: Input) -> Elements:
     pieces = math.ceil((upper - lower) / math.log(PARAMETER_RATIO)) if axis.log else 1
     edges = torch.linspace(lower, upper, pieces + 1, dtype=torch.float64)
     return Elements(axis.name, tuple(edges.tolist()), PARAMETER_DEGREE, log=axis.log)
-
-
-def _widest_axes(velocity: Discretization) -> int:
-    sizes = [axis.size for axis in velocity.axes.values()]
-    return sizes.count(max(sizes))
-
-
-def _coarser_velocity(velocity: Discretization) -> Discretization:
-    """A network cannot refine, so its default has to be ample; less makes a start here."""
-    degree = velocity.degree
-    if _widest_axes(velocity) > 1:
-        degree = max(2 * degree // 3, min(degree, LOWEST_DEGREE))
-
-    def shrunk(axis: AxisBasis) -> AxisBasis:
-        if axis.basis == "half_range":
-            return replace(axis, size=max(axis.size // 4 * 2, 8))
-        return replace(axis, size=min(axis.size, degree + 1)) if axis.modal else axis
-
-    return replace(velocity, axes={name: shrunk(axis) for name, axis in velocity.axes.items()}, degree=degree)
-
-
-def _velocity_for_jumps(velocity: Discretization, collisions: float) -> Discretization:
-    """Each velocity carries its own copy of a jump until it collides, and the copies have to overlap."""
-    nodes = round(JUMP_NODES / (1 + collisions) ** 0.25) * (_widest_axes(velocity) == 1)
-    axes = {
-        name: replace(axis, size=max(axis.size, nodes * (axis.basis == "uniform")))
-        for name, axis in velocity.axes.items()
-    }
-    return replace(velocity, axes=axes)
-
-
-def _finer_velocity(velocity: Discretization, idle_modes: bool) -> Discretization:
-    """Sizes grow by even numbers, which keeps their symmetry, and more slowly the more axes there are to pay for."""
-    widest, full = max(axis.size for axis in velocity.axes.values()), _widest_axes(velocity)
-
-    def grown(axis: AxisBasis) -> AxisBasis:
-        # The jumps that the corners of walls send out leave errors that only many more velocities bring down.
-        slowness = min(5 * full, 6) if axis.basis == "half_range" else 5 * full
-        pairs = round(axis.size / slowness) if 2 * axis.size > widest else 1
-        step = SET_SIZE_STEPS.get(axis.basis, 0) if axis.joint else 2
-        return replace(axis, size=axis.size + step * max(1, pairs))
-
-    axes = {name: axis if axis.modal and idle_modes else grown(axis) for name, axis in velocity.axes.items()}
-    gain = max((axes[name].size - axis.size for name, axis in velocity.axes.items() if axis.modal), default=0)
-    return replace(velocity, axes=axes, degree=velocity.degree + gain)

@@ -47,8 +47,12 @@ def choose_scheme(compile: Callable[[Sequence[str]], Compiled], compiled: Compil
     _check(compiled, bounded, limit)
     sharp = tuple(sharp_settings(compiled))
     whole, coarse = Scheme(compile, (UNSPLIT, *sharp)), Resolution.probe(compiled)
+    if layout.time is None:  # between mirrors each velocity settles only as fast as it collides
+        gains = all(each.kind in ("inflow", "diffuse", "periodic") for each in compiled.system.structure.boundary)
+    else:
+        gains = bool(jumps) or coarse.velocity.size > SMALL_BASIS
     count = None
-    if len(bounded) > 1 or (bounded and (jumps or layout.time is None or coarse.velocity.size > SMALL_BASIS)):
+    if len(bounded) > 1 or (bounded and gains):
         try:
             count = collisions(whole.systems(coarse)[1](coarse.grid))
         except SpecError:  # a whole unknown may need a starting guess, which the split variables bring with them
@@ -75,7 +79,8 @@ def choose_scheme(compile: Callable[[Sequence[str]], Compiled], compiled: Compil
 
 def _check(compiled: Compiled, bounded: Sequence[str], limit: bool) -> None:
     model = compiled.model
-    for name in model.inferred:
+    if model.inferred:
+        name = model.inferred[0]
         is_field = any(each.name == name for each in model.fields)
         fix = f"move '{name}' to 'definitions'" if is_field else f"give '{name}' a value, as in --set {name}=1"
         raise InputError(f"the classical solver infers nothing: {fix}")

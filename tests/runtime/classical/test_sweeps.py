@@ -126,3 +126,15 @@ def test_charges_in_their_own_strong_field_drift_along_characteristics(solved):
     run = solved("vlasov_poisson_fokker_planck", "eps=1e-7")
     start = optimize.newton(lambda y: y + 0.3 * np.sin(y) * (1 - exp(-0.5)) - 6 * X, 6 * X)
     assert run(t=0.5, x=6 * X)["E"] == pytest.approx(0.3 * np.sin(start) * exp(-0.5), abs=1e-5)
+
+
+def test_a_grid_of_velocities_is_widened_until_collisions_lose_nothing_beyond_it(solved):
+    """Over 300 collisions the first range alone would cool this gas by 4e-4."""
+    run = solved(
+        "sod",
+        "initial.f=maxwellian(1, 0, 1)",
+        "Kn=5e-4",
+        "discretization.axes.v={basis: uniform, size: 32, range: [-5.5, 5.5]}",
+    )
+    assert run.reference.converged
+    assert run(t=0.15, x=0)["T"] == pytest.approx(1, abs=3e-5)
