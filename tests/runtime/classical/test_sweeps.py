@@ -85,7 +85,6 @@ def test_without_collisions_two_plates_fill_the_gap_with_half_maxwellians(solved
     spec = {
         "extends": "heat_flow",
         "parameters": {"Kn": 1e6},
-        "initial": {"f": "maxwellian(1, 0, 1.2)"},
         "definitions": {"high": "integral(vy^8*f)"},
         "outputs": ["rho", "T", "q", "high"],
     }
