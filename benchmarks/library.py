@@ -7,11 +7,28 @@ import argparse
 import time
 
 import numpy as np
+from scipy.integrate import solve_ivp
 
 import apnn
 
 POINTS = 24  # along each space coordinate, or in time if there is none
 VISCOSITY, SLIP = 1.270042427, 1.2540  # of hard spheres: Sone's γ₁ and −k₀
+
+
+def order_parameter(coupling=2, noise=0.25, spread=0.3, harmonics=40, frequencies=40):
+    """r of `kuramoto` at the times of `points`, from the equations of the moments ⟨exp(i n θ)⟩ at each frequency."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(frequencies)
+    weights, n = weights / weights.sum(), np.arange(1, harmonics + 1)[:, None]
+
+    def rates(_, flat):
+        moments = flat.reshape(harmonics, frequencies)
+        padded, mean = np.vstack([1 + 0 * nodes, moments, 0 * nodes]), moments[0] @ weights
+        pull = coupling / 2 * (mean * padded[:-2] - mean.conjugate() * padded[2:])
+        return (n * ((1j * spread * nodes - noise * n) * moments + pull)).ravel()
+
+    start, times = (0.2 + 0j) * (n == 1) + 0 * nodes, 4 * (np.arange(POINTS) + 0.5) / POINTS
+    return abs(weights @ solve_ivp(rates, (0, 4), start.ravel(), t_eval=times, rtol=1e-9, atol=1e-11).y[:frequencies])
+
 
 # A case is a spec with settings. Without values of its own it is checked by its `exact`, or by `apnn reference`.
 CASES = {
@@ -36,7 +53,7 @@ CASES = {
     "semiconductor": None,
     "vlasov_poisson_fokker_planck": None,
     "chemotaxis": None,
-    "kuramoto": None,
+    "kuramoto": {"r": order_parameter()},
     "opinion": None,
 }
 

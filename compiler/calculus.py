@@ -9,6 +9,7 @@ from functools import lru_cache, reduce
 import sympy
 from sympy import S
 
+from apnn.compiler.gaussians import with_plain_gaussians
 from apnn.compiler.graph import (
     CACHE_SIZE,
     Axis,
@@ -113,7 +114,9 @@ def _differentiate_gaussian(op: Gaussian, along: Node) -> Expr:
     for axis, (velocity, mean) in enumerate(zip(op.velocity, op.mean, strict=True)):
         orders = tuple(order + (index == axis) for index, order in enumerate(op.mean_orders))
         total += node(replace(op, mean_orders=orders)) * differentiate(mean - velocity, along)
-    return total
+    # A basis that is even in a velocity cannot hold the odd derivative, though it holds that times the velocity.
+    centred = any(along == velocity and mean == 0 for velocity, mean in zip(op.velocity, op.mean, strict=True))
+    return with_plain_gaussians(total) if centred and len(op.velocity) > 1 else total
 
 
 def put_in(expr: Expr, functions: Mapping[Node, Expr]) -> Expr:

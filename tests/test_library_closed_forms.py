@@ -77,3 +77,25 @@ def test_opinions_keep_their_mean_while_their_variance_relaxes():
     mean, settled = found["m"][0], 0.2 * (1 - found["m"][0] ** 2) / 2.2
     assert found["m"] == pytest.approx(mean, abs=1e-6)
     assert found["variance"] == pytest.approx(settled + (found["variance"][0] - settled) * np.exp(-2.2 * t), abs=1e-6)
+
+
+def test_friction_cools_a_gas_in_the_velocities_that_its_basis_keeps_even():
+    spec = {
+        "extends": "bgk_wave",
+        "domain": {"space": None},
+        "boundary": None,
+        "equation": "dt(f) - div_v(v*f) = (maxwellian(rho, u, T) - f)/Kn",
+        "initial": {"f": "maxwellian(1, 0, 1)"},
+    }
+    found = apnn.reference(spec).evaluate(t=0.1)
+    assert (found["rho"], found["T"]) == pytest.approx((1, np.exp(-0.2)), rel=1e-5)
+
+
+def test_a_relative_perturbation_may_be_absorbed():
+    spec = {
+        "domain": {"time": {"t": [0, 1]}, "velocity": {"v": "real"}},
+        "definitions": {"rho": "integral(exp(-v^2)*f)/sqrt(pi)"},
+        "equation": "dt(f) = rho - 1.5*f",
+        "initial": {"f": "1 + v^2"},
+    }
+    assert apnn.reference(spec).evaluate(t=1)["rho"] == pytest.approx(1.5 * np.exp(-0.5), rel=1e-6)

@@ -15,7 +15,7 @@ from apnn.compiler.errors import Place, refusal
 from apnn.compiler.graph import Axis, Expr, Integral, Node, axes, coordinates, find
 from apnn.compiler.model import Interval, Model
 from apnn.compiler.moments import monomial_powers
-from apnn.compiler.separation import envelope, is_kinetic, separate, without
+from apnn.compiler.separation import envelope, is_kinetic, is_static, separate, without
 
 DATA_POINTS = 512
 LINE_POINTS = 256
@@ -89,6 +89,15 @@ def spreads(model: Model, data: Sequence[Datum]) -> dict[Node, Spread]:
         v: Spread(_extremes(means[v]), _extremes(variances[v]), _support(model, others[v], v), degree)
         for v in model.kinetic_coordinates
     }
+
+
+def moment_weights(data: Sequence[Datum]) -> list[Datum]:
+    """The fixed functions in the integrals of `data`. The Maxwellian of a relative perturbation stands only there."""
+    return [
+        Datum(sympy.Mul(*filter(is_static, sympy.Mul.make_args(op.operand))), datum.place)
+        for datum in data
+        for op in find(Integral, datum.expr).values()
+    ]
 
 
 def _extremes(values: list[Array]) -> tuple[float, float] | None:

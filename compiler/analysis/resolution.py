@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from apnn.compiler.analysis.data import Datum, Spread, spreads
+from apnn.compiler.analysis.data import Datum, Spread, moment_weights, spreads
 from apnn.compiler.analysis.degrees import (
     HIGHEST_DEGREE,
     LOWEST_DEGREE,
@@ -285,13 +285,20 @@ def _hermite_frame(structure: Structure, spread: Spread, v: Node) -> tuple[float
     def bell(expr: Expr) -> Spread:
         return spreads(model, [Datum(expr, model.place("equation"))])[v]
 
+    def plain_polynomials(weighing: Spread) -> tuple[float, float, float]:
+        """For a relative perturbation of the Maxwellian that its moments are taken against."""
+        scale = weighing.scale(model.bounds(v))
+        return scale.center, FLAT_ENVELOPE * scale.variance, 1 / scale.variance
+
     for collision in structure.collisions.values():
         if collision.profile is not None and (profile := bell(collision.profile)).variances:
             weight, scale = bell(collision.weight).variances, profile.scale(model.bounds(v))
             return scale.center, scale.variance, 1 / weight[0] if weight else 0.0
         if collision.profile == 1 and (weighing := bell(collision.weight)).variances:
-            # The unknown is a relative perturbation of a Maxwellian, which takes plain polynomials.
-            scale = weighing.scale(model.bounds(v))
-            return scale.center, FLAT_ENVELOPE * scale.variance, 1 / scale.variance
+            return plain_polynomials(weighing)
+    stated = [Datum(each.residual, each.place) for each in structure.balances]
+    undecayed = spread.support is None and spread.variances is None
+    if undecayed and (weighing := spreads(model, moment_weights(stated))[v]).variances:
+        return plain_polynomials(weighing)
     scale = spread.scale(model.bounds(v))
     return round(scale.center / scale.variance**0.5, 2) * _rounded(scale.variance**0.5), _rounded(scale.variance), 0.0

@@ -13,7 +13,15 @@ from sympy import S
 
 from apnn.compiler.analysis.collision import Collision, CollisionFinder, drift_and_diffusion
 from apnn.compiler.analysis.cutoff import without_cutoff
-from apnn.compiler.analysis.data import DATA_POINTS, Datum, Spread, is_smooth_in_velocity, spectrum, spreads
+from apnn.compiler.analysis.data import (
+    DATA_POINTS,
+    Datum,
+    Spread,
+    is_smooth_in_velocity,
+    moment_weights,
+    spectrum,
+    spreads,
+)
 from apnn.compiler.analysis.exchange import Exchange, find_exchange, partners, with_fields_added
 from apnn.compiler.analysis.numeric import Array, Evaluator
 from apnn.compiler.analysis.probe import TOLERANCE, Probe, Scale, is_given, relative_size, sample_points
@@ -22,10 +30,10 @@ from apnn.compiler.analysis.scaling import Balance, balances, by_order
 from apnn.compiler.analysis.symmetry import Symmetry, find_symmetry
 from apnn.compiler.calculus import derivative_of
 from apnn.compiler.errors import refusal
-from apnn.compiler.graph import Axis, Boltzmann, Expr, Integral, Node, Unknown, axis_of, find, maxwellian
+from apnn.compiler.graph import Axis, Boltzmann, Expr, Node, Unknown, axis_of, find, maxwellian
 from apnn.compiler.model import BoundaryCondition, Model
 from apnn.compiler.normal_form import Normaliser
-from apnn.compiler.separation import is_kinetic, is_static, join, separate
+from apnn.compiler.separation import is_kinetic, join, separate
 
 Regime = Literal["acoustic", "diffusive", "high_field"]
 SUPPORT_SCALES = 20  # the lengths of decay that an exponential takes to become negligible
@@ -142,13 +150,7 @@ def _probe_scales(model: Model, spread: Mapping[Node, Spread], in_equations: Seq
     if find(Boltzmann, *(datum.expr for datum in in_equations)):
         return [Scale(0.0, 2 * PROBE_NARROWING)] * len(spread)
     if not any(each.variances for each in spreads(model, in_equations).values()):
-        # The Maxwellian of a relative perturbation stands only in its moments.
-        tests = (
-            Datum(sympy.Mul(*filter(is_static, sympy.Mul.make_args(op.operand))), datum.place)
-            for datum in in_equations
-            for op in find(Integral, datum.expr).values()
-        )
-        in_equations = [*in_equations, *tests]
+        in_equations = [*in_equations, *moment_weights(in_equations)]
     scales = []
     for v, own in spreads(model, in_equations).items():
         scale = (spread[v] if own.variances is None else own).scale(model.bounds(v))
