@@ -11,6 +11,7 @@ from apnn.compiler.graph import Axis, Boltzmann, Expr, Integral, Node, Trace, Un
 from apnn.compiler.language import shapes
 from apnn.compiler.language.calls import Builtin, Call
 from apnn.compiler.language.report import Fault, listed
+from apnn.compiler.language.scalars import put_in
 from apnn.compiler.language.scope import Frame
 from apnn.compiler.language.values import Value, as_tuple, describe, entrywise, scalars, shape
 
@@ -84,6 +85,8 @@ def _at(call: Call) -> Value:
 
 
 def _trace(expr: Expr, along: Node, value: Expr) -> Expr:
+    if not graph.find(Unknown, expr) and not graph.find(Integral, expr):
+        put_in(expr, {along: value})  # refuses it here, with its place, if it has no value there
     return node(Trace(expr, along, value)) if along in graph.coordinates(expr) else expr
 
 

@@ -176,4 +176,7 @@ def put_in(expr: Expr, values: Mapping[Node, Expr]) -> Expr:
     def rule(each: Node) -> Expr:
         return each.op.operand if isinstance(each.op, Named) and each not in untouched else values.get(each, each)
 
-    return graph.rewriter(rule)(expr)
+    try:
+        return graph.rewriter(rule)(expr)
+    except (ArithmeticError, TypeError, ValueError):  # SymPy's ways to refuse, say, log(0) < 1 or mod(1, 0)
+        raise Fault(*_UNDEFINED) from None

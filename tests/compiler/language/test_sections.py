@@ -150,3 +150,9 @@ def test_observations_are_checked_against_the_domain(write, faults, table, words
     write(table, "readings.csv")
     (fault,) = faults("observations: {file: readings.csv}")
     assert words in f"{fault.cause} {fault.fix}"
+
+
+@pytest.mark.parametrize("value", ["where(log(t) < 1, 1, 2)", "max(1/t, 1)", "mod(1, t)", "at(mod(1, x), x, 0)"])
+def test_data_that_have_no_value_where_they_are_taken(faults, value):
+    (fault,) = faults(f"initial:\n  f: {value}")
+    assert "no finite value" in fault.cause
