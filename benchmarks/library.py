@@ -32,7 +32,6 @@ def order_parameter(coupling=2, noise=0.25, spread=0.3, harmonics=40, frequencie
 
 # A case is a spec with settings. Without values of its own it is checked by its `exact`, or by `apnn reference`.
 CASES = {
-    "bgk_square": None,
     "bgk_relaxation": None,
     "linearized_bgk": None,
     "es_bgk": None,

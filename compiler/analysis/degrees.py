@@ -47,11 +47,10 @@ def data_degree(structure: Structure, v: Node, tolerance: float) -> int:
         values = probe.evaluator(probe.generic)(data).reshape(-1, *probe.shape)
         lines = np.moveaxis(values, 1 + axis, 0).reshape(probe.shape[axis], -1)
         if v in structure.model.velocity.periodic:
-            coefficients = np.fft.rfft(lines, axis=0).repeat(2, axis=0)[1:]
+            sizes = np.abs(np.fft.rfft(lines, axis=0)).max(axis=1).repeat(2)[1:]
         else:
-            coefficients = legendre.legfit(legendre.leggauss(len(lines))[0], lines, len(lines) - 1)
-        sizes = np.abs(coefficients).max(axis=1)
-        degree = max(degree, *np.flatnonzero(sizes >= tolerance * sizes.max()).tolist() * bool(sizes.any()), 0)
+            sizes = np.abs(legendre.legfit(legendre.leggauss(len(lines))[0], lines, len(lines) - 1)).max(axis=1)
+        degree = int(np.flatnonzero(sizes > tolerance * sizes.max()).max(initial=degree))
     return degree
 
 

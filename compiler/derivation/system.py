@@ -12,6 +12,7 @@ import numpy as np
 import sympy
 from sympy import S
 
+from apnn.compiler.analysis.ansatz import is_unsplit
 from apnn.compiler.analysis.fronts import Front, find_fronts, widened
 from apnn.compiler.analysis.scaling import Balance
 from apnn.compiler.analysis.structure import Structure
@@ -74,7 +75,8 @@ class System:
 
 def derive(structure: Structure) -> System:
     model = structure.model
-    unsplit = model.document.get("network", {}).get("ansatz") == "unsplit"
+    fronts = find_fronts(without_quiet_walls(structure))
+    unsplit = is_unsplit(structure, fronts)
     taken = {each.symbol.label for each in model.unknowns} | set(model.parameters)
 
     def fresh(label: str) -> str:
@@ -90,7 +92,6 @@ def derive(structure: Structure) -> System:
     free_start = tuple(
         v.unknown for v in variables if v.role == "remainder" and v.unknown in evolving and not v.evolves
     )
-    fronts = find_fronts(without_quiet_walls(structure))
     functionals = Functionals(model, lambda value: with_resolved_jumps(model, decomposition.rewrite(value)), fresh)
     conditions = [functionals.condition(each.left - each.right, each.place) for each in model.conditions]
     groups, built_in = TermBuilder(structure, decomposition, loss).groups(bool(free_start), fronts, conditions)

@@ -76,7 +76,7 @@ def with_jumps(values: Array, nodes: Array, weights: Array, kernel: Kernel, degr
     gain = matrix[np.ix_(order, order)] + basis.T @ (frequency[:, None] * basis)
 
     def micro(scaled: Array) -> Array:
-        return scaled - scaled @ basis[:, :INVARIANTS] @ basis[:, :INVARIANTS].T
+        return np.asarray(scaled - scaled @ basis[:, :INVARIANTS] @ basis[:, :INVARIANTS].T)
 
     departure = micro(values * roots)
     return np.asarray(micro(departure @ basis @ gain @ basis.T - frequency * departure) / roots)

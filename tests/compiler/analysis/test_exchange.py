@@ -63,3 +63,16 @@ def test_a_coupling_that_is_not_followed_to_the_limit_is_warned_of(knudsen, warn
 @pytest.mark.parametrize(("spec", "words"), [(RADIATION, "exchange cancels"), (MIXTURE, "sums across the unknowns")])
 def test_the_derivation_names_the_exchange(spec, words):
     assert words in apnn.compile(spec).compiled.markdown
+
+
+@pytest.mark.parametrize(("internal", "warned"), [(1.1, False), (0.9, True)])
+def test_a_lone_equation_with_no_known_equilibrium_keeps_its_laws(internal, warned):
+    target = "maxwellian(rho, u, (T + T_translation)/2)*states((T + T_internal)/2)"
+    spec = {
+        "extends": "polyatomic_bgk",
+        "parameters": {"Kn": 1e-4},
+        "equation": f"dt(f) + v*dx(f) = ({target} - f)/Kn",
+        "initial": {"f": f"maxwellian(1 + 0.2*sin(2*pi*x), 0, 1.1)*states({internal})"},
+    }
+    assert len(structure_of(spec).exchange.laws) == 3
+    assert any("not asymptotic-preserving" in cause for cause in warnings_of(spec)) == warned
