@@ -19,6 +19,7 @@ MOST_HARMONICS = 48
 TIME_HARMONICS = 6
 FRONT_HARMONICS = 6
 WALL_LAYER = 1e-4  # of the distance between the walls
+WALL_DECAYS = 20  # with one input, whose products cannot make new functions
 STEP_ENTRIES = 500_000  # numbers that the heads give in one step; beyond it fewer points and more steps do better
 
 
@@ -58,7 +59,7 @@ def _network(system: System, kind: Literal["mlp", "separable"]) -> Network:
         width=32 if separable else 64 if curved else 48,
         depth=2 if separable else 3,
         features=dense_features if not separable else 96 if _has_many_inputs(system) else 48,
-        most_features=1600,
+        most_features=2400,
         harmonics={interval.coordinate.label: _harmonics(system, interval) for interval in model.extent},
         collision_rate=float(f"{rate:.3g}"),
         wall_layers={
@@ -66,6 +67,7 @@ def _network(system: System, kind: Literal["mlp", "separable"]) -> Network:
             for interval in model.space
             if has_walls(structure, interval.coordinate)
         },
+        wall_decays=WALL_DECAYS if len(model.extent) == 1 else 0,
         fronts=tuple(front.shape for front in system.fronts),
         front_harmonics=FRONT_HARMONICS,
     )

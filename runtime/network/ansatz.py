@@ -53,6 +53,12 @@ class Points:
             chaos=None if self.chaos is None else change(self.chaos),
         )
 
+    def __len__(self) -> int:
+        return max(map(len, self.at.values()))
+
+    def rows(self, chosen: Tensor | slice) -> Points:
+        return self.map(lambda values: values if len(values) == 1 else values[chosen])
+
 
 class Head(nn.Module):
     """The linear map to variables that share their gates: several fields, or one function of velocity.
@@ -157,8 +163,8 @@ class Ansatz(nn.Module):
             at, indices, list(inputs.values()), gates, jets.of_formula(start, at, indices) if has_start else {}, chaos
         )
 
-    def features(self, points: Points, plain: Jet | None = None) -> list[Tensor]:
-        """The gated features of each head, (derivatives, points, gates × features); `plain` are the body's."""
+    def features(self, points: Points, plain: Jet | None = None, heads: Sequence[Head] = ()) -> list[Tensor]:
+        """The gated features of each head, or of some, (derivatives, points, gates × features); `plain` are the body's."""
         ungated: Jet = self.body(points.inputs, points.indices) if plain is None else plain
 
         @cache
@@ -168,7 +174,7 @@ class Ansatz(nn.Module):
 
         return [
             torch.cat([gated(name) for name in head.gates], dim=-1) if head.gates[1:] else gated(head.gates[0])
-            for head in self.heads
+            for head in heads or self.heads
         ]
 
     def constrain(self, head: Head, weights: Tensor) -> Tensor:
@@ -181,7 +187,7 @@ class Ansatz(nn.Module):
         weights = self.constrain(head, weights)
         if chaos is not None and len(chaos) == 1:
             weights, chaos = chaos @ weights, None
-        outputs = torch.unflatten(features @ weights.flatten(1), -1, weights.shape[1:])
+        outputs = torch.unflatten((features @ weights.flatten(1).to(features)).to(weights), -1, weights.shape[1:])
         return outputs if chaos is None else chaos @ outputs
 
     def state(self, points: Points, outputs: Sequence[Tensor]) -> State:
@@ -198,9 +204,11 @@ class Ansatz(nn.Module):
                 values |= {(variable.name, *index): part for index, part in jet.items()}
         return State(points.at, values)
 
-    def forward(self, points: Points) -> State:
-        outputs = [
+    def outputs(self, points: Points) -> list[Tensor]:
+        return [
             self.apply_head(head, features, head.weights(), points.chaos)
             for head, features in zip(self.heads, self.features(points), strict=True)
         ]
-        return self.state(points, outputs)
+
+    def forward(self, points: Points) -> State:
+        return self.state(points, self.outputs(points))

@@ -7,7 +7,7 @@ residuals, sent backward, gives γₐ at every point, and the Gauss-Newton matri
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -20,18 +20,17 @@ from apnn.runtime.training.objective import Batch, Objective
 ByHead = list[list[Tensor]]  # by head, then by site
 HEAD_SCALE = 0.1
 CALIBRATION_DRAWS = 4
-WEAKEST_CHANNEL = (
-    1e-4  # relative to the mean curvature of its head; a channel that the loss hardly sees must not run away
-)
+# Relative to the mean curvature of its head: a channel that the loss hardly sees must not run away.
+WEAKEST_CHANNEL = 1e-4
+CHUNK_FEATURES = 1 << 21  # points × features that are evaluated at once
 
 
 @dataclass(frozen=True)
 class Site:
-    """The points of one side of one region, with each head's `features` and its present `outputs` there."""
+    """The points of one side of one region, with each head's present `outputs` there."""
 
     points: Points
     root_weights: Tensor
-    features: list[Tensor]
     outputs: Sequence[Tensor]
 
 
@@ -40,15 +39,27 @@ class FrozenBody:
 
     def __init__(self, objective: Objective, batch: Batch) -> None:
         self.objective, self.batch = objective, batch
-        ansatz = objective.ansatz
-        self.sites: list[Site] = []
-        with torch.no_grad():
-            for region in batch.values():
-                for points in region.sides:
-                    features = ansatz.features(points)
-                    pairs = zip(ansatz.heads, features, strict=True)
-                    outputs = [ansatz.apply_head(head, each, head.weights(), points.chaos) for head, each in pairs]
-                    self.sites.append(Site(points, region.root_weights, features, outputs))
+        self.sites = [
+            Site(points, region.root_weights, self._outputs(points))
+            for region in batch.values()
+            for points in region.sides
+        ]
+
+    def _chunks(self, points: Points, count: int | None = None) -> Iterator[Points]:
+        count, step = count or len(points), max(1, CHUNK_FEATURES // self.objective.ansatz.size)
+        return (points.rows(slice(first, min(first + step, count))) for first in range(0, count, step))
+
+    @torch.no_grad()
+    def _outputs(self, points: Points) -> list[Tensor]:
+        parts = zip(*map(self.objective.ansatz.outputs, self._chunks(points)), strict=True)
+        return [torch.cat(each, dim=1) for each in parts]
+
+    @torch.no_grad()
+    def features(self, site: Site, head: int, count: int | None = None) -> Iterator[Tensor]:
+        """Those of a head at the first `count` points, (derivatives, some points, F). All at once would fill memory."""
+        ansatz = self.objective.ansatz
+        for points in self._chunks(site.points, count):
+            yield from ansatz.features(points, heads=[ansatz.heads[head]])
 
     def sample(self, change: Callable[[int, int, Head], Tensor]) -> Sample:
         """`change(site, index, head)` is added to the outputs of a head at a site."""
@@ -65,7 +76,7 @@ class FrozenBody:
         """Send each of the `seeds` back from the residuals to the heads' outputs. Also gives the loss."""
         ansatz = self.objective.ansatz
         leaves = [
-            [site.features[h].new_zeros(*site.features[h].shape[:2], *head.shape[1:]) for site in self.sites]
+            [site.outputs[h].new_zeros(*site.outputs[h].shape[:2], *head.shape[1:]) for site in self.sites]
             for h, head in enumerate(ansatz.heads)
         ]
         flat = [leaf.requires_grad_() for row in leaves for leaf in row]
@@ -108,7 +119,7 @@ def calibrate(objective: Objective, points: int) -> None:
     for h, head in enumerate(objective.ansatz.heads):
         curvature = torch.zeros(len(head.gates), head.shape[2], dtype=objective.dtype, device=objective.device)
         for site, response in zip(frozen.sites, responses[h], strict=True):
-            features = site.features[h].unflatten(-1, (len(head.gates), -1))
+            features = torch.cat(list(frozen.features(site, h)), dim=1).unflatten(-1, (len(head.gates), -1))
             gram = torch.einsum("apgf,bpgf->abpg", features, features) / features.shape[-1]
             lowest_mode = response.unflatten(-1, head.shape[1:])[:, :, 0].unflatten(1, (CALIBRATION_DRAWS, -1))
             curvature += torch.einsum("abpg,abpc->gc", gram, torch.einsum("adpc,bdpc->abpc", lowest_mode, lowest_mode))

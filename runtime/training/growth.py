@@ -2,6 +2,7 @@
 
 Each branch has learnt some functions of its input. Made orthonormal, their products are the candidates. A candidate
 scores by how much of the present solution lies along it, and by how much of the remaining residual it could remove.
+The first candidates are the simplest products. Later the neighbours of those chosen replace the least promising.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ from apnn.runtime.training.whitening import total
 BRANCH_POINTS = 2048
 BRANCH_CUTOFF = 1e-7  # relative singular values of a branch's neurons
 MOST_CANDIDATES = 8000
+REACH = 4  # two pairs of sines and cosines
 CANDIDATES_AT_ONCE = 64
 SCORING_POINTS = 2048
 SCORING_ENTRIES = 3_000_000
@@ -46,7 +48,7 @@ class Growth:
         return [basis[:, index] for basis, index in zip(self.bases, candidates.T, strict=True)]
 
     def grow(self, count: int, position: int, generator: torch.Generator, deadline: float) -> None:
-        """Add up to `count` features. The simplest candidates are scored first, and none after the `deadline`."""
+        """Add up to `count` features. Candidates are scored in their order, and none after the `deadline`."""
         points = min(SCORING_POINTS, max(256, SCORING_ENTRIES // self.objective.entries_per_point))
         frozen = FrozenBody(self.objective, self.objective.batch(position, points, "scoring"))
         scores = []
@@ -54,10 +56,30 @@ class Growth:
             scores.append(part)
             if time.monotonic() > deadline:
                 break
-        chosen = torch.zeros_like(self.candidates[:, 0], dtype=torch.bool)
-        chosen[torch.cat(scores).argsort(descending=True)[:count]] = True
-        self.objective.ansatz.widen(self._columns(self.candidates[chosen]))
-        self.candidates = self.candidates[~chosen]
+        scored = sum(map(len, scores))
+        ranked = self.candidates[torch.cat(scores).argsort(descending=True)]
+        chosen, passed = ranked[:count], ranked[count:]
+        self.objective.ansatz.widen(self._columns(chosen))
+        kept = MOST_CANDIDATES // 3
+        pool = torch.cat([passed[:kept], self._neighbours(chosen), passed[kept:], self.candidates[scored:]])
+        self.candidates = self._untaken(pool)[:MOST_CANDIDATES]
+
+    def _neighbours(self, products: Tensor) -> Tensor:
+        """The products that differ from one of these in a single factor."""
+        axes = torch.eye(len(self.bases), dtype=torch.long, device=products.device)
+        steps = torch.cat([step * axes for size in range(1, REACH + 1) for step in (size, -size)])
+        found = (products[:, None] + steps).flatten(0, 1)
+        sizes = products.new_tensor([basis.shape[1] for basis in self.bases])
+        return found[((found >= 0) & (found < sizes)).all(dim=1)]
+
+    def _untaken(self, products: Tensor) -> Tensor:
+        """`products` in their order, each once, without those that are features already."""
+        first = self.objective.layout.settings.network.features
+        pairs = zip(self._duals, self.body.factors, strict=True)
+        taken = torch.stack([(dual @ factor[:, first:]).argmax(dim=0) for dual, factor in pairs], dim=1)
+        known = set(map(tuple, taken.tolist()))
+        fresh = [each for each in dict.fromkeys(map(tuple, products.tolist())) if each not in known]
+        return products.new_tensor(fresh).view(-1, len(self.bases))
 
     def _scores(self, frozen: FrozenBody, generator: torch.Generator) -> Iterator[Tensor]:
         ansatz = self.objective.ansatz
@@ -94,10 +116,11 @@ class Growth:
 
 def _channel_stiffness(frozen: FrozenBody, head: int, responses: Sequence[Tensor]) -> Tensor:
     """The curvature of the loss along each channel, for features like the first ones."""
-    stiffness = total(
-        (site.features[head][:, :, :32].square().mean(dim=2, keepdim=True) * response.square()).sum(dim=(0, 1))
-        for site, response in zip(frozen.sites, responses, strict=True)
+    sizes = (
+        torch.cat([each[:, :, :32].square().mean(dim=2, keepdim=True) for each in frozen.features(site, head)], dim=1)
+        for site in frozen.sites
     )
+    stiffness = total((size * each.square()).sum(dim=(0, 1)) for size, each in zip(sizes, responses, strict=True))
     return stiffness.clamp(min=1e-12 * float(stiffness.max()) + 1e-300)
 
 

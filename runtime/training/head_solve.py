@@ -18,7 +18,7 @@ LEAST_RESPONSE_SAMPLES = 4096
 
 
 class HeadSolve:
-    """Minimise `loss_terms` over `parameters`, on the points of `frozen`, which it uses up; then `commit`."""
+    """Minimise `loss_terms` over `parameters`, on the points of `frozen`; then `commit`."""
 
     def __init__(self, frozen: FrozenBody, generator: torch.Generator) -> None:
         self.frozen = frozen
@@ -27,11 +27,12 @@ class HeadSolve:
         samples = max(LEAST_RESPONSE_SAMPLES, RESPONSE_SAMPLES * widest) / frozen.objective.random.modes
         draws = min(32, math.ceil(samples / len(frozen.sites[0].root_weights)))
         responses, loss = frozen.responses(draws, generator)
-        root_weights = [site.root_weights[:, 0] for site in frozen.sites]
         self.whitenings = []
-        for head in self.ansatz.heads:  # each head's inputs are let go as soon as they are used, to save memory
+        for index, head in enumerate(
+            self.ansatz.heads
+        ):  # each head's responses are let go as soon as they are used, to save memory
             own = [each.unflatten(2, head.shape[1:]) for each in responses.pop(0)]
-            self.whitenings.append(Whitening([site.features.pop(0) for site in frozen.sites], root_weights, own))
+            self.whitenings.append(Whitening(frozen, index, own))
         self.parameters = [each.origin().requires_grad_() for each in self.whitenings]
         self._unit = loss**0.5
 

@@ -41,7 +41,7 @@ class RegionBatch:
         return RegionBatch(tuple(side.map(change) for side in self.sides), change(self.root_weights))
 
     def rows(self, chosen: Tensor | slice) -> RegionBatch:
-        return self.map(lambda values: values if len(values) == 1 else values[chosen])
+        return RegionBatch(tuple(side.rows(chosen) for side in self.sides), self.root_weights[chosen])
 
 
 Batch = Mapping[str, RegionBatch]

@@ -22,7 +22,7 @@ SHORTEST_ROUND = 30  # evaluations of the loss that a round's set-up and its fir
 WORTHWHILE = 0.8  # a round that does not lower the loss to this share is idle
 MOST_ROUNDS = 1000
 # Numbers held at once, by the features and by the heads' outputs; together they keep a round under 4 GB.
-FEATURE_ENTRIES = 4e7
+FEATURE_ENTRIES = 2.6e8
 OUTPUT_ENTRIES = 1.2e7
 
 
@@ -40,7 +40,7 @@ class Polisher:
         self.settings = objective.layout.settings
         self.generator = torch.Generator()
         self.growth = Growth(objective) if self.settings.network.type == "separable" else None
-        self._derivatives = objective.derivative_count
+        self._copies = objective.derivative_count * max(2, len(objective.ansatz.heads))  # of each feature at a point
         self._gates = max(len(head.gates) for head in objective.ansatz.heads)
         self._room = _room(objective.device)
         self._most_points = max(64, int(self._room * OUTPUT_ENTRIES / objective.entries_per_point))
@@ -69,7 +69,7 @@ class Polisher:
         before = self._validate() if math.isinf(memory.loss) else memory.loss
         self.session.lead(lambda: self._grow(0.7 * schedule.seconds_left / pace, started + schedule.seconds_left / 4))
         points = self._points(ansatz.size, memory.plenty)
-        if (solved := self._solve(points, before)) is None:
+        if (solved := self._solve(points, before, patient=ansatz.size == size)) is None:
             return False
         fitted, memory.loss = solved
         memory.pace = (time.monotonic() - started) / self._work(ansatz.size, memory.plenty)
@@ -89,7 +89,7 @@ class Polisher:
         if self.growth is not None and added > 0:
             self.growth.grow(added, self.memory.position, self.generator, deadline)
 
-    def _solve(self, points: int, before: float) -> tuple[float, float] | None:
+    def _solve(self, points: int, before: float, patient: bool) -> tuple[float, float] | None:
         """Gives the loss on the round's own points, and on others. If that is higher than `before`, it is undone."""
         objective, team = self.objective, self.team
         weights, position, solve = objective.weights(), self._fresh_position(points), None
@@ -98,7 +98,7 @@ class Polisher:
             solve = HeadSolve(FrozenBody(objective, objective.batch(position, points, "heads")), self.generator)
         if team.most(solve is None) or solve is None:
             return None
-        _, fitted = minimise(solve.parameters, solve.loss_terms, self.schedule, "polish")
+        _, fitted = minimise(solve.parameters, solve.loss_terms, self.schedule, "polish", patient=patient)
         solve.commit()
         self._average()
         loss = self._validate()
@@ -130,9 +130,7 @@ class Polisher:
     def _points(self, features: int, plenty: int) -> int:
         training, room = self.settings.training, self._room
         wanted = plenty * max(training.polish_points, training.points_per_feature * features * self._gates)
-        return min(
-            wanted, self._most_points, int(room * FEATURE_ENTRIES / (self._derivatives * features * self._gates))
-        )
+        return min(wanted, self._most_points, int(room * FEATURE_ENTRIES / (self._copies * features * self._gates)))
 
     def _work(self, features: int, plenty: int) -> float:
         """The cost of a round: so much a point for the residual, and a share that grows with the features."""
@@ -149,7 +147,7 @@ class Polisher:
             size + len(self.growth.candidates),
             self.settings.network.most_features,
             self._most_points / rows,
-            math.sqrt(self._room * FEATURE_ENTRIES / (self._derivatives * self._gates * rows)),
+            math.sqrt(self._room * FEATURE_ENTRIES / (self._copies * self._gates * rows)),
         )
         sizes = range(int(most), int(1.05 * size), -1)
         return next((features for features in sizes if self._work(features, plenty) <= work), size)

@@ -17,6 +17,7 @@ HISTORY = 30
 LOSS_UNIT = 1e-8  # torch's L-BFGS has absolute thresholds, which a loss that starts at 1e8 stays clear of
 STALL_STEPS = 8
 STALL = 0.97  # a round ends when STALL_STEPS do not lower the loss to this share
+PATIENT_STALL = 0.995
 
 
 class _Finished(Exception):
@@ -30,10 +31,11 @@ def minimise(
     phase: str,
     until: float = 1.0,
     team: Team = ALONE,
+    patient: bool = False,
 ) -> tuple[float, float]:
     """One round. It leaves the best parameters that it saw, and gives the first loss and the best.
 
-    The loss of a `team` is the sum of its members'.
+    The loss of a `team` is the sum of its members'. It is `patient` where there is nothing better to spend on.
     """
     optimizer = torch.optim.LBFGS(
         parameters,
@@ -57,7 +59,8 @@ def minimise(
         if schedule.due and value == lowest[-1]:
             schedule.report(phase, totals)
         schedule.advance()
-        stalled = len(lowest) > STALL_STEPS and lowest[-1] > STALL * lowest[-1 - STALL_STEPS]
+        stall = PATIENT_STALL if patient else STALL
+        stalled = len(lowest) > STALL_STEPS and lowest[-1] > stall * lowest[-1 - STALL_STEPS]
         if stalled or team.most(schedule.progress) >= until or not 0 < value < math.inf:
             raise _Finished
         optimizer.zero_grad()
