@@ -6,6 +6,7 @@ mismatch between inflow and initial data. A step in a coefficient stays where it
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 from collections.abc import Iterator, Mapping
@@ -144,10 +145,11 @@ class _Finder:
                 face, inward = (lower, 1) if condition.side == "lower" else (upper, -1)
                 corner = {condition.coordinate: face, model.time.coordinate: exact(model.time.lower)}
                 evaluate = probe.evaluator(probe.generic)
-                given, first = (
-                    evaluate(substitute(each, corner)) for each in (condition.data.get("value", S.Zero), initial)
-                )
-                if "value" not in condition.data or relative_size(given - first, np.abs(given) + np.abs(first)) > 1e-3:
+                gap = math.inf  # where either has no value at the corner
+                with contextlib.suppress(KeyError, ArithmeticError, TypeError, ValueError):
+                    given, first = (evaluate(substitute(each, corner)) for each in (condition.data["value"], initial))
+                    gap = relative_size(given - first, np.abs(given) + np.abs(first))
+                if gap > 1e-3:
                     yield inward * (condition.coordinate - face)
 
     def _add(self, level: Expr, jump: bool, speed: float, narrowest: float, on_face: bool = False) -> None:

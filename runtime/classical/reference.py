@@ -50,14 +50,18 @@ def solve_reference(
 
     `tolerance` is the relative difference at which two resolutions agree. `callback` gets a line on each of them.
     """
+    base: Sequence[str] = UNTRAINED
     try:
-        compiled = compile(UNTRAINED)
+        compiled = compile(base)
+        if compiled.system.structure.collisions and not compiled.system.micro_macro:
+            base = (*base, "network.ansatz=split")  # what suits a network has no bearing on the scheme
+            compiled = compile(base)
     except SpecError as error:  # its remedy may be a choice for training, which has no bearing here
         raise SpecError(
             replace(each, fix="" if "`loss`" in each.fix else each.fix) for each in error.diagnostics
         ) from None
-    scheme = choose_scheme(lambda settings: compile([*UNTRAINED, *settings]), compiled, limit)
-    compiled = compile([*UNTRAINED, *scheme.settings]) if scheme.settings else compiled
+    scheme = choose_scheme(lambda settings: compile([*base, *settings]), compiled, limit)
+    compiled = compile([*base, *scheme.settings]) if scheme.settings else compiled
     if tolerance is None:
         tolerance = default_tolerance(compiled)
     if not 1e-11 <= tolerance < 1:

@@ -164,7 +164,7 @@ class Ansatz(nn.Module):
         )
 
     def features(self, points: Points, plain: Jet | None = None, heads: Sequence[Head] = ()) -> list[Tensor]:
-        """The gated features of each head, or of some, (derivatives, points, gates × features); `plain` are the body's."""
+        """The gated features of the `heads`, or of all, (derivatives, points, gates × F); `plain` are the body's."""
         ungated: Jet = self.body(points.inputs, points.indices) if plain is None else plain
 
         @cache

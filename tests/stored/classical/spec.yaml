@@ -47,12 +47,13 @@ network:
   width: 32
   depth: 2
   features: 48
-  most_features: 1600
+  most_features: 2400
   harmonics:
     t: 6
     x: 8
   collision_rate: 1.0
   wall_layers: {}
+  wall_decays: 0
   fronts: []
   front_harmonics: 6
 training:

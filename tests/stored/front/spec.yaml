@@ -32,12 +32,13 @@ network:
   width: 3
   depth: 3
   features: 3
-  most_features: 1600
+  most_features: 2400
   harmonics:
     t: 1
     x: 2
   collision_rate: 1.0
   wall_layers: {}
+  wall_decays: 0
   fronts:
   - slope: 1.0
     width: 0.0015

@@ -50,12 +50,13 @@ network:
   width: 3
   depth: 2
   features: 3
-  most_features: 1600
+  most_features: 2400
   harmonics:
     t: 6
     x: 4
   collision_rate: 0.99
   wall_layers: {}
+  wall_decays: 0
   fronts: []
   front_harmonics: 6
 training:
