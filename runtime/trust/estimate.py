@@ -39,7 +39,9 @@ class Estimator:
 
     def estimate(self) -> Estimate:
         squares, imbalances = zip(*map(self._member, members(self.layout)), strict=True)
-        errors = {name: _error(torch.stack([each[name] for each in squares]).mean(dim=0)) for name in squares[0]}
+        # At first all waves lie within the smear of a thin shock, so only the final time says how good such a run is.
+        views = slice(-1 if self.order == 1 else None, None)
+        errors = {name: _error(torch.stack([each[name][views] for each in squares]).mean(dim=0)) for name in squares[0]}
         outputs, unknowns = ({k.name: v for k, v in errors.items() if k.output == kind} for kind in (True, False))
         return Estimate(outputs, unknowns, max(imbalances), self.plan.finer, self.order)
 

@@ -40,7 +40,7 @@ def judge(layout: Layout, estimate: Estimate, shown: Mapping[str, float], pinned
         if name not in judged
     ]
     if estimate.order == 1:
-        notes.append("Shocks this thin are smeared, so the estimates are in the L¹ norm.")
+        notes.append("Shocks this thin are smeared, so the estimates are in the L¹ norm, at the final time.")
     if (fault := next(_faults(layout, estimate, figures, pinned), None)) is not None:
         return Check(False, " ".join([f"Do not trust this run: {fault}.", *notes]), figures, estimates)
     if judged:
