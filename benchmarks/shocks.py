@@ -2,6 +2,7 @@
 
 import argparse
 import resource
+import time
 from functools import partial
 from pathlib import Path
 
@@ -118,35 +119,44 @@ def mach_three(solve):
 
 
 HOT = {"initial.f": "maxwellian(1 - 0.5*jump, 0, 2 - 1.8*jump)"}  # a temperature ratio of 10
-CASES = {  # with the seconds that each gets
-    "sod": (300, euler_limit),
-    "2d": (300, partial(balance, "bgk_riemann_2d", "xy")),
-    "3d": (300, sphere),
-    "oblique": (300, oblique),
-    "hot": (120, partial(against_reference, HOT)),
-    "fast": (60, mach_three),
-    "tube.Kn=0.1": (60, partial(balance, "bgk_riemann", "x", settings={"Kn": 0.1}, half=0.5)),
+CASES = {  # with the steps that each gets
+    "sod": (8000, euler_limit),
+    "2d": (4000, partial(balance, "bgk_riemann_2d", "xy")),
+    "3d": (4000, sphere),
+    "oblique": (3000, oblique),
+    "hot": (6000, partial(against_reference, HOT)),
+    "fast": (3000, mach_three),
+    "tube.Kn=0.1": (2000, partial(balance, "bgk_riemann", "x", settings={"Kn": 0.1}, half=0.5)),
     **{
-        f"sod.Kn={knudsen}": (60, partial(balance, "sod", "x", settings={"Kn": knudsen}, half=0.5, duration=0.15))
+        f"sod.Kn={knudsen}": (2000, partial(balance, "sod", "x", settings={"Kn": knudsen}, half=0.5, duration=0.15))
         for knudsen in (1, 0.1, 0.01)
     },
-    "square": (60, smooth_square),
+    "square": (600, smooth_square),
 }
+
+
+def timed_solve(spec, **options):
+    started = time.process_time()
+    solution = apnn.solve(spec, **options)
+    print(f"{time.process_time() - started:4.0f} CPU-s", end="  ")
+    return solution
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
-    parser.add_argument("--time", type=float, help="seconds for each, in place of the case's own")
+    parser.add_argument("--time", type=float, help="seconds for each, in place of the case's steps")
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
     for name in options.cases:
-        seconds, run = CASES[name]
-        solution, figures = run(partial(apnn.solve, time=options.time or seconds, device=options.device))
+        steps, run = CASES[name]
+        budget = {"time": options.time} if options.time else {"steps": steps}
+        solution, figures = run(partial(timed_solve, device=options.device, **budget))
         memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
         verdict = "trusted" if solution.record.trusted else "NOT trusted"
+        estimate = max(solution.record.estimates.values())
         numbers = "  ".join(f"{key} {value:.1e}" for key, value in figures.items())
-        print(f"{name:13} {solution.record.seconds:4.0f} s  {memory:.1f} GB  {verdict}  {numbers}", flush=True)
+        print(f"{name:13}  {memory:.1f} GB  {verdict}  {numbers}  estimate {estimate:.1e}", flush=True)
 
 
 if __name__ == "__main__":

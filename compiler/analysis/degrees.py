@@ -16,7 +16,7 @@ from apnn.compiler.calculus import derivative_of
 from apnn.compiler.graph import Expr, Node, coordinates
 
 # By the number of velocity coordinates that carry transport; more of them must make do with less each.
-MOMENT_TOLERANCE = {1: 1e-9, 2: 1e-5, 3: 2e-5}
+MOMENT_TOLERANCE = {1: 1e-9, 2: 1e-5, 3: 1e-6}
 HIGHEST_DEGREE = {1: 96, 2: 24, 3: 14}
 LOWEST_DEGREE = 6
 
