@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -78,15 +79,19 @@ class Fit:
         return bool((self.step().abs() <= (share * errors).clamp(min=SETTLED)).all())
 
 
-def judged(check: Check, fit: Fit | None, names: list[str]) -> Check:
-    """The `check` of the solution, extended to the fit. There is none if the budget ended before the first step."""
+def judged(check: Check, fit: Fit | None, names: list[str], uncertainty: Mapping[str, float]) -> Check:
+    """The `check` of the solution, extended to the fit. There is none if the budget ended before the first step.
+
+    `uncertainty` is what the noise of the readings adds to the relative error of some outputs.
+    """
     longer = "Train for longer (--time or --steps)"
     if fit is None:
         return replace(
             check, trusted=False, verdict=f"Do not trust this run: the parameters were not fitted at all. {longer}."
         )
     check = replace(check, figures=check.figures | {"misfit": fit.scatter, "sensitivity_residual": fit.residual})
-    errors = fit.errors(torch.ones_like(fit.place).diag())
+    estimates = {name: min(1.0, math.hypot(each, uncertainty.get(name, 0))) for name, each in check.estimates.items()}
+    check, errors = replace(check, estimates=estimates), fit.errors(torch.ones_like(fit.place).diag())
     loose = list(dict.fromkeys(name for name, error in zip(names, errors, strict=True) if not error.isfinite()))
     if not check.trusted:
         return check
@@ -100,5 +105,5 @@ def judged(check: Check, fit: Fit | None, names: list[str]) -> Check:
             f"Check the equation and the noise, or try other guesses{' or more `modes`' * bool(fit.penalties.any())}"
         )
     else:
-        return replace(check, verdict=f"{check.verdict} The inferred parameters have settled.")
+        return replace(check, verdict=f"{check.verdict} The inferred parameters have settled; their noise adds to it.")
     return replace(check, trusted=False, verdict=f"Do not trust this run: {cause}.")

@@ -175,6 +175,20 @@ class Inference:
         rows = zip(reported.items(), errors, strict=True)
         return {name: {"value": value, "standard_error": error} for (name, value), error in rows}
 
+    def uncertainty(self, inferred: Mapping[str, Mapping[str, float]]) -> dict[str, float]:
+        """The relative error that the noise leaves in each output that was read, and in each `inferred` field."""
+        if self.fit is None:
+            return {}
+        errors, readings = (each.chunk(len(self._read)) for each in (self.fit.errors(self.fit.slopes), self._readings))
+        pairs = dict(zip(self._read, zip(errors, readings, strict=True), strict=True))
+        for name, (labels, _) in self._stations.items():
+            error, value = (
+                self._first.new_tensor([inferred[label][key] for label in labels])
+                for key in ("standard_error", "value")
+            )
+            pairs[name] = error, value
+        return {name: float(error.norm() / value.norm().clamp(min=1e-300)) for name, (error, value) in pairs.items()}
+
     def _solved(self, points: int) -> HeadSolve | None:
         """Solve for the heads at the present parameters, if the equations have a value there."""
         batch = self.objective.batch(0, points, "fit")

@@ -213,7 +213,7 @@ class Trainer:
             if inference is None:
                 return check, {}
             inferred = inference.conclude()
-            return judged(check, inference.fit, inference.names), inferred
+            return judged(check, inference.fit, inference.names, inference.uncertainty(inferred)), inferred
 
         return Trained(
             TrainedNetwork(layout, equations, weights), self.schedule.history, *self.session.team.led(findings)

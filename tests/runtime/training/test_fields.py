@@ -33,6 +33,8 @@ def test_a_field_is_inferred_beside_a_parameter_and_kept_in_the_run(tmp_path):
     solution, x = apnn.load(tmp_path / "run"), np.linspace(0.1, 0.9, 5)
     assert solution.record.trusted, solution.record.verdict
     assert solution.evaluate(x=x)["a"] == pytest.approx(1 + 2 * x**2, rel=0.03)
+    error = np.linalg.norm(solution.evaluate(x=x)["a"] - 1 - 2 * x**2) / np.linalg.norm(1 + 2 * x**2)
+    assert error / 10 < solution.record.estimates["a"] < 10 * error
     truth = {"b": 2} | {f"a({at:g})": 1 + 2 * at**2 for at in x}
     assert list(solution.record.inferred) == list(truth)
     for name, found in solution.record.inferred.items():
