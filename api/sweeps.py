@@ -79,7 +79,7 @@ def sweep(
             row = replace(row, record=solution.record, run=run)
             row = replace(row, errors=truth.errors(case.problem, solution))
         except Exception as error:  # whatever stops one run, the others go on
-            row = replace(row, fault=str(error) if isinstance(error, ApnnError) else f"{type(error).__name__}: {error}")
+            row = replace(row, fault=_in_a_line(error))
         result = replace(result, rows=(*result.rows, row))
         if folder is not None:
             result.save_table(folder)
@@ -125,10 +125,16 @@ class _Truth:
                 self._known[name] = error
         found = self._known[name]
         if isinstance(found, Exception):
-            raise ApnnError(f"there is no classical solution to compare with: {found}")
+            raise ApnnError(f"there is no classical solution to compare with: {_in_a_line(found)}")
         if not found.record.trusted:
             raise ApnnError("there is no classical solution to compare with: its resolutions do not agree")
         return found
+
+
+def _in_a_line(error: Exception) -> str:
+    if isinstance(error, SpecError):
+        return "; ".join(f"{each.place.file}:{each.place.line}: {each.cause}" for each in error.diagnostics)
+    return str(error) if isinstance(error, ApnnError) else f"{type(error).__name__}: {error}"
 
 
 def _grid(over: Mapping[str, Iterable[Any]] | Sequence[str]) -> dict[str, list[str]]:

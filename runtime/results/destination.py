@@ -9,13 +9,14 @@ import re
 import secrets
 import shutil
 import tempfile
+import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from apnn.compiler.errors import ApnnError, InputError
 
-RECORD, SPEC, CHECKPOINT = "run.json", "spec.yaml", "checkpoint.zip"
+RECORD, SPEC, WEIGHTS, CHECKPOINT = "run.json", "spec.yaml", "weights.safetensors", "checkpoint.zip"
 MODULE, MARKDOWN, LATEX = "equations.py", "derivation.md", "derivation.tex"
 LONGEST_NAME = 60
 CHECKPOINT_SECONDS = 5.0  # between two checkpoints, by default
@@ -143,11 +144,25 @@ def _check_vacancy(out: Path, force: bool) -> None:
     if Path.cwd().is_relative_to(out.resolve()) or out.is_mount():
         raise InputError(f"{out} is in use as the working folder or a mount. Name a new folder inside it with --out")
     entries = {entry.name for entry in set(out.iterdir()).difference(_drafts(out / CHECKPOINT))}
-    if entries and not ({RECORD, SPEC} <= entries or CHECKPOINT in entries or is_compiled_output(out)):
-        raise InputError(f"{out} holds files and is neither a run nor compiled output. Choose another --out")
+    compiled = {MODULE, MARKDOWN, LATEX, "__pycache__"} if is_compiled_output(out) else set()
+    if entries - compiled and not _is_run(out, entries):
+        raise InputError(f"{out} holds files that are no part of a run or of compiled output. Choose another --out")
     if CHECKPOINT in entries and not force:
         raise InputError(
             f"{out} holds an unfinished run. Continue it with `solve --resume`, or replace it with --force"
         )
     if entries and not force:
         raise InputError(f"{out} exists. Choose another --out, or replace it with --force")
+
+
+def _is_run(folder: Path, entries: set[str]) -> bool:
+    """Whether finished, unfinished or damaged. Other programs also write a run.json or a checkpoint.zip."""
+    if RECORD in entries and ({SPEC, WEIGHTS} <= entries or WEIGHTS.encode() in (folder / RECORD).read_bytes()):
+        return True
+    if CHECKPOINT not in entries:
+        return False
+    try:
+        with zipfile.ZipFile(folder / CHECKPOINT) as archive:
+            return not {RECORD, WEIGHTS}.isdisjoint(archive.namelist())
+    except (zipfile.BadZipFile, ValueError, NotImplementedError):
+        return True

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from apnn.compiler.errors import ApnnError, InputError
 from apnn.runtime.results import vtk
 from apnn.runtime.results.dataset import spread
-from apnn.runtime.results.destination import RECORD, replacing
+from apnn.runtime.results.destination import replacing
+from apnn.runtime.results.folder import is_part_of_run
 from apnn.runtime.results.table import csv_pieces
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 def export(solution: Solution, out: Path, at: Mapping[str, ArrayLike], options: Mapping[str, Any]) -> None:
     if out.suffix.lower() not in WRITERS:
         raise InputError(f"cannot write {out}: the name ends in .nc (NetCDF), .csv, or .pvd or .vtr (VTK)")
-    if out.name in solution.files and (out.parent / RECORD).exists():
+    if is_part_of_run(out):
         raise InputError(f"{out} is part of a run. Choose another --out")
     WRITERS[out.suffix.lower()](solution.to_xarray(at, **options), out)
 

@@ -17,14 +17,14 @@ import jsonschema
 
 from apnn.compiler.errors import InputError
 from apnn.runtime.results.destination import CHECKPOINT, RECORD, SPEC
+from apnn.runtime.results.destination import WEIGHTS as WEIGHTS
 from apnn.runtime.results.record import METHODS, Record, to_json
 
 if TYPE_CHECKING:
     from apnn.runtime.training.schedule import Report
 
 FORMAT = 1
-WEIGHTS, HISTORY = "weights.safetensors", "history.csv"
-REQUEST = "request.json"
+HISTORY, REQUEST = "history.csv", "request.json"
 OWN_FILES = (RECORD, SPEC, WEIGHTS, HISTORY, REQUEST)
 BUDGET, MEMORY, MEMORY_TENSORS = "budget.json", "memory.json", "memory.safetensors"
 CHECKPOINT_FILES = (BUDGET, MEMORY, MEMORY_TENSORS)  # what a checkpoint holds besides the files of a run
@@ -79,6 +79,13 @@ def read_run(folder: Path) -> Run:
     saved = read_checkpoint(folder)
     files = {name: content for name, content in saved.files.items() if name not in (*CHECKPOINT_FILES, REQUEST)}
     return Run(saved.record, files)
+
+
+def is_part_of_run(path: Path) -> bool:
+    try:
+        return path.exists() and path.name in read_run(path.parent).files
+    except InputError:
+        return False
 
 
 def read_checkpoint(folder: Path) -> Run:

@@ -52,7 +52,11 @@ def compile_snapshot(files: Mapping[str, bytes], origin: Path, settings: Sequenc
         except SpecError as error:
             names = {str(Path(folder, name)): str(origin / name) for name in files} | {"--set": "--expr"}
             raise SpecError(
-                replace(each, place=replace(each.place, file=names.get(each.place.file, each.place.file)))
+                replace(
+                    each,
+                    place=replace(each.place, file=names.get(each.place.file, each.place.file)),
+                    cause=each.cause.replace(str(Path(folder, SPEC)), str(origin / SPEC)),
+                )
                 for each in error.diagnostics
             ) from None
 

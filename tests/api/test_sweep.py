@@ -74,6 +74,13 @@ def test_a_failed_run_loses_no_other(monkeypatch, capsys):
     assert text.splitlines()[1].split()[:3] == ["1", "0", "failed"]
 
 
+def test_a_table_that_does_not_fit_a_run_is_a_fault_of_one_line():
+    Path("late.csv").write_text("t,x,rho\n99,0,1\n")
+    (row,) = apnn.sweep(SPEC, steps=1, reference="late.csv").rows
+    assert row.fault.startswith("late.csv:2: t = 99 is outside")
+    assert "\n" not in row.fault
+
+
 def test_methods_share_one_classical_solution_which_agrees_with_the_exact_one():
     result = apnn.sweep(SPEC, over={"loss.type": ["l2", "apnn"]}, steps=1, reference=True, out="all")
     assert len(list(Path("all").glob("reference-*"))) == 1

@@ -133,13 +133,10 @@ def test_listed_velocities_are_numbered():
         ("a.pvd", {"distributions": True, "points": 2}, "three axes at most, and this one has x, vx, vy, vz"),
         ("a.nc", {"t": [[0, 0.1]]}, "a list of numbers"),
         ("a.nc", {"points": 0}, "at least one point"),
-        ("history.csv", {}, "part of a run"),
     ],
 )
 def test_a_refused_export_writes_nothing(tmp_path, name, options, message):
     solution = known(gas(["vx", "vy", "vz"]), lambda t, x: {"rho": 1 + 0 * x, "ux": 0 * x, "T": 1 + 0 * x})
-    solution.files["history.csv"] = b""
-    (tmp_path / "run.json").touch()
     with pytest.raises(apnn.InputError, match=message):
         solution.export(tmp_path / name, **options)
-    assert [each.name for each in tmp_path.iterdir()] == ["run.json"]
+    assert not list(tmp_path.iterdir())

@@ -1,6 +1,7 @@
 import errno
 import json
 import shutil
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -128,6 +129,33 @@ def test_only_force_replaces_a_run_and_nothing_replaces_other_files(saved, run, 
             saved[0].save(out, force=True)
     assert list(tmp_path.iterdir()) == [run]
     assert apnn.load(run).record == saved[0].record
+
+
+@pytest.mark.parametrize(
+    "names", [["checkpoint.zip"], ["run.json", "spec.yaml"], ["equations.py", "derivation.md", "derivation.tex"]]
+)
+def test_force_spares_a_folder_that_only_shares_some_names(saved, tmp_path, names):
+    for name in [*names, "thesis.tex"]:
+        with zipfile.ZipFile(tmp_path / name, "w") as archive:
+            archive.writestr("policy.pth", "of another program")
+    with pytest.raises(apnn.InputError, match="no part of a run"):
+        saved[0].save(tmp_path, force=True)
+    assert {each.name for each in tmp_path.iterdir()} == {*names, "thesis.tex"}
+
+
+@pytest.mark.parametrize("lost", ["spec.yaml", "weights.safetensors"])
+def test_force_replaces_a_run_that_has_lost_a_file(saved, run, lost):
+    (run / lost).unlink()
+    saved[0].save(run, force=True)
+    assert apnn.load(run).record == saved[0].record
+
+
+def test_an_export_spares_the_tables_of_any_run(saved, run):
+    forge(run, "readings.csv", b"x,rho\n")
+    for name in ("readings.csv", "history.csv"):
+        with pytest.raises(apnn.InputError, match="part of a run"):
+            saved[0].export(run / name)
+    assert folder.read_run(run).files["readings.csv"] == b"x,rho\n"
 
 
 def test_a_full_disk_leaves_the_earlier_run(saved, run, monkeypatch):

@@ -61,7 +61,7 @@ def test_added_outputs_may_hold_moments_and_derivatives_and_build_on_each_other(
 def test_an_added_output_cannot_change_the_problem(solution):
     with pytest.raises(InputError, match="already defines 'T'"):
         solution.with_outputs(T="1")
-    with pytest.raises(SpecError, match=r"--expr.*`Kn`"):
+    with pytest.raises(SpecError, match=r"--expr.*`Kn`.* at spec.yaml:"):
         solution.with_outputs(Kn="1")
     with pytest.raises(InputError, match="cannot name an output"):
         solution.with_outputs(**{"a.b": "1"})
