@@ -60,7 +60,7 @@ def errors(job: Job, out: Path, truth: Path) -> dict[str, float]:
     found, wanted = (np.genfromtxt(path, delimiter=",", names=True) for path in (out, truth))
     return {
         name: float(np.linalg.norm(found[name] - wanted[name]) / np.linalg.norm(wanted[name]))
-        for name in found.dtype.names
+        for name in found.dtype.names or ()
     }
 
 

@@ -49,7 +49,7 @@ def cells(usage: Usage) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
-    parser.add_argument("--steps", type=int, default=100)
+    parser.add_argument("--steps", type=int, default=200)
     parser.add_argument("--limit", type=float, default=180, help="seconds after which a process is stopped")
     options = parser.parse_args()
     print("| size | training | usual | ten times |\n| --- | --- | --- | --- |")

@@ -38,7 +38,7 @@ class Transport:
         self.weights = torch.tensor(weights / 2)
 
     def ansatz(self, rows: Tensor, network: Tensor) -> Tensor:
-        t, x, _ = rows.split(1, dim=1)
+        t, x, _ = torch.split(rows, 1, dim=1)
         return 1 + 0.5 * torch.cos(2 * np.pi * x) + t * network
 
     def outputs(self, f: Tensor) -> dict[str, Tensor]:
@@ -46,7 +46,7 @@ class Transport:
         return {"rho": f.reshape(-1, len(self.nodes)) @ self.weights}
 
     def residual(self, rows: Tensor, f: Tensor) -> list[Tensor]:
-        _, x, v = rows.split(1, dim=1)
+        _, x, v = torch.split(rows, 1, dim=1)
         rho = self.outputs(f)["rho"].repeat_interleave(len(self.nodes))[:, None]
         f_t, f_x = (dde.grad.jacobian(f, rows, j=j) for j in (0, 1))
         return [self.eps**2 * f_t + self.eps * v * f_x - (1 + 0.5 * torch.sin(2 * np.pi * x)) * (rho - f)]
@@ -68,7 +68,7 @@ class Bgk:
         return torch.cat([g, temperature * g], dim=1)
 
     def ansatz(self, rows: Tensor, network: Tensor) -> Tensor:
-        t, x, v = rows.split(1, dim=1)
+        t, x, v = torch.split(rows, 1, dim=1)
         rho, temperature = (1 + 0.5 * torch.sin(2 * np.pi * x + phase) for phase in (0, 0.2))
         # The envelope keeps the tails, which weigh on T, from being noise.
         return self.equilibrium(v, rho, 0.0, temperature) + t * torch.exp(-(v**2) / 4) * network
@@ -90,7 +90,7 @@ class Bgk:
         return [weight * (streaming[i] - collisions[:, i : i + 1]) for i in (0, 1)]
 
 
-PROBLEMS = {"transport_periodic": Transport, "bgk_wave": Bgk}
+PROBLEMS: dict[str, type[Transport | Bgk]] = {"transport_periodic": Transport, "bgk_wave": Bgk}
 
 
 def with_nodes(points: np.ndarray, nodes: np.ndarray) -> np.ndarray:
@@ -100,7 +100,7 @@ def with_nodes(points: np.ndarray, nodes: np.ndarray) -> np.ndarray:
 
 def train(problem: Transport | Bgk, deadline: float) -> dde.Model:
     def features(rows: Tensor) -> Tensor:
-        t, x, v = rows.split(1, dim=1)
+        t, x, v = torch.split(rows, 1, dim=1)
         return torch.cat([2 * t / END - 1, torch.sin(2 * np.pi * x), torch.cos(2 * np.pi * x), v / problem.speed], 1)
 
     lower, upper = [0, problem.lower], [END, problem.lower + 1]
