@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from processes import measure
 
 import apnn
 from apnn.runtime.results.table import csv_pieces
@@ -19,14 +20,12 @@ solution.evaluate(solution.domain.scatter(solution.domain.names("time", "space")
 """
 
 
-def measure(label: str, *arguments: object) -> None:
+def print_row(label: str, *arguments: object) -> None:
     """The processor time and the peak memory of a whole process on one thread."""
-    environment = os.environ | {"OMP_NUM_THREADS": "1"}
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, env=environment)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    usage = measure(*arguments)
+    if usage.status:
         raise SystemExit(f"{label} failed")
-    print(f"| {label} | {usage.ru_utime + usage.ru_stime:.1f} | {usage.ru_maxrss / 1e6:.1f} |", flush=True)
+    print(f"| {label} | {usage.processor_seconds:.1f} | {usage.gigabytes:.1f} |", flush=True)
 
 
 def main(run: Path, scratch: Path) -> None:
@@ -35,10 +34,10 @@ def main(run: Path, scratch: Path) -> None:
         file.writelines(csv_pieces([domain.scatter(domain.names("time", "space"), POINTS)]))
     time, apnn_ = domain.names("time")[0], ("-m", "apnn")
     print("| task | seconds | GB |\n| --- | --- | --- |")
-    measure("`evaluate --at`, a million scattered points", *apnn_, "evaluate", run, "--at", points)
-    measure("the same points in Python", "-c", IN_PYTHON, run)
-    measure("`export` on the default grid", *apnn_, "export", run, "--out", scratch / "a.nc")
-    measure(
+    print_row("`evaluate --at`, a million scattered points", *apnn_, "evaluate", run, "--at", points)
+    print_row("the same points in Python", "-c", IN_PYTHON, run)
+    print_row("`export` on the default grid", *apnn_, "export", run, "--out", scratch / "a.nc")
+    print_row(
         "`export` of 64³ points at 5 times, to VTK",
         *apnn_,
         "export",
@@ -48,7 +47,7 @@ def main(run: Path, scratch: Path) -> None:
         "--out",
         scratch / "a.pvd",
     )
-    measure(
+    print_row(
         "`export` of 16⁶ values of the distribution",
         *apnn_,
         "export",
@@ -59,10 +58,11 @@ def main(run: Path, scratch: Path) -> None:
         "--out",
         scratch / "a.nc",
     )
-    measure("`plot`, the figure", *apnn_, "plot", run, "--out", scratch / "a.png")
-    measure("`plot`, the report", *apnn_, "plot", run, "--out", scratch / "a.html")
+    print_row("`plot`, the figure", *apnn_, "plot", run, "--out", scratch / "a.png")
+    print_row("`plot`, the report", *apnn_, "plot", run, "--out", scratch / "a.html")
 
 
 if __name__ == "__main__":
+    os.environ["OMP_NUM_THREADS"] = "1"
     with tempfile.TemporaryDirectory() as folder:
         main(Path(sys.argv[1]), Path(folder))
