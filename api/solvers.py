@@ -57,7 +57,7 @@ def solve(
     `out` gets a checkpoint every few seconds and at Ctrl-C or SIGTERM, from which `resume` goes on.
     """
     started = monotonic() if started is None else started
-    check_options(time, steps, seed, device)
+    time, steps, seed = checked_options(time, steps, seed, device)
     if backend not in get_args(Backend):
         raise InputError(f"there is no backend '{backend}'; choose from {', '.join(get_args(Backend))}")
     if not 0 <= checkpoint_every < math.inf:
@@ -88,7 +88,13 @@ def solve(
     return training.run(None if out is None else Path(out), force, resume, checkpoint_every)
 
 
-def check_options(time: float | None, steps: int | None, seed: int, device: str) -> None:
+def checked_options(
+    time: float | None, steps: int | None, seed: int, device: str
+) -> tuple[float | None, int | None, int]:
+    """The time, the steps and the seed as Python's own numbers, since JSON takes none of NumPy's."""
+    for name, number in {"number of steps": steps or 0, "seed": seed}.items():
+        if number % 1:
+            raise InputError(f"the {name} must be a whole number, not {number}")
     if time is not None and not 0 < time < math.inf:
         raise InputError(f"the time must be a positive number of seconds, not {time}")
     if steps is not None and steps < 1:
@@ -97,6 +103,7 @@ def check_options(time: float | None, steps: int | None, seed: int, device: str)
         raise InputError(f"the seed must be between 0 and {LARGEST_SEED}, not {seed}")
     if device not in ("auto", "cpu"):
         _device(device)
+    return time and float(time), steps and int(steps), int(seed)
 
 
 def reference(

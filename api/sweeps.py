@@ -19,7 +19,7 @@ from apnn.runtime.results.destination import RECORD, check_folder, folder_name
 from apnn.runtime.results.record import Figures
 from apnn.runtime.results.snapshot import take_snapshot
 from apnn.runtime.results.sweep import Row, Sweep
-from apnn.solvers import check_options
+from apnn.solvers import checked_options
 
 if TYPE_CHECKING:
     from apnn.runtime.results.solution import Solution
@@ -46,32 +46,28 @@ def sweep(
     time: float | None = None,
     steps: int | None = None,
     device: str = "auto",
-    reference: bool | str | Path = False,
+    reference: bool | Solution | str | Path = False,
     out: str | Path | None = None,
     callback: Callable[[Row], None] = lambda row: None,
 ) -> Sweep:
     """Solve once for each combination in `over`, which is like {"Kn": [1, 0.1]} or ["Kn=1,0.1"], and each seed.
 
     `seeds` is a count or a list. `time` and `steps` bound each run. Errors are measured against a classical solution
-    if `reference` is True, against the run or the table that it names, or else against the spec's `exact` section.
+    if `reference` is True, against any solution, run or table that it gives, or else against the spec's `exact`.
     With `out` the runs are saved there, and a second call does only what is left. `callback` gets each run's row.
     """
-    grid, seeds = _grid(over), range(seeds) if isinstance(seeds, int) else seeds
+    grid, seeds = _grid(over), seeds if isinstance(seeds, Iterable) else range(seeds)
     if not 0 < (count := len(seeds) * math.prod(map(len, grid.values()))) <= MOST_RUNS:
         raise InputError(f"a sweep has 1 to {MOST_RUNS:,} runs, and these values and seeds make {count:,}")
-    seeds = list(dict.fromkeys(seeds))
-    for seed in seeds:
-        check_options(time, steps, seed, device)
+    budgets = dict.fromkeys(checked_options(time, steps, seed, device) for seed in seeds)
     folder = None if out is None else _usable(Path(out))
     base = compile(spec, set=set)
     cases = [_case(base, dict(zip(grid, values, strict=True))) for values in itertools.product(*grid.values())]
     truth = _Truth(reference, folder)
     result = Sweep(base.name, tuple(grid), (), truth.description)
-    for case, seed in itertools.product(cases, seeds):
+    for case, (time, steps, seed) in itertools.product(cases, budgets):
         label = "_".join(f"{key}={value}" for key, value in {**case.values, "seed": seed}.items())
-        run = folder and folder / _folder_name(
-            label, take_snapshot(case.problem.compiled), seed, time and float(time), steps
-        )
+        run = folder and folder / _folder_name(label, take_snapshot(case.problem.compiled), seed, time, steps)
         row = Row(case.values, seed)
         try:
             options: dict[str, Any] = {"time": time, "steps": steps, "seed": seed, "device": device}
@@ -92,7 +88,7 @@ def sweep(
 class _Truth:
     """What errors are measured against. Combinations that differ only in their method share a classical solution."""
 
-    def __init__(self, reference: bool | str | Path, folder: Path | None) -> None:
+    def __init__(self, reference: bool | Solution | str | Path, folder: Path | None) -> None:
         self._classical, self._folder = reference is True, folder
         self._known: dict[str, Solution | Exception] = {}
         self._given: Solution | Path | None = None
@@ -101,7 +97,8 @@ class _Truth:
             from apnn.compiler.tables import read_table
             from apnn.runs import solution_or_table
 
-            self._given, self.description = solution_or_table(reference), Path(reference).name
+            self._given = solution_or_table(reference)
+            self.description = Path(reference).name if isinstance(reference, str | Path) else reference.record.name
             if isinstance(self._given, Path):
                 read_table(self._given)  # to refuse it before any work
 

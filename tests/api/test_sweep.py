@@ -2,6 +2,7 @@ import csv
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 from solutions import DIFFUSED, DIFFUSION, QUICK, command
 
@@ -79,6 +80,16 @@ def test_a_table_that_does_not_fit_a_run_is_a_fault_of_one_line():
     (row,) = apnn.sweep(SPEC, steps=1, reference="late.csv").rows
     assert row.fault.startswith("late.csv:2: t = 99 is outside")
     assert "\n" not in row.fault
+
+
+def test_numpys_numbers_give_the_same_runs_as_pythons():
+    truth = apnn.reference(SPEC)
+    (first,) = apnn.sweep(SPEC, seeds=np.arange(1), steps=np.int64(1), reference=truth, out="all").rows
+    (again,) = apnn.sweep(SPEC, seeds=np.int64(1), steps=1.0, out="all").rows
+    assert (first.fault, first.run, first.record.seconds) == ("", again.run, again.record.seconds)
+    assert first.errors == pytest.approx(again.errors, rel=0.05)
+    with pytest.raises(apnn.InputError, match="seed must be a whole number"):
+        apnn.solve(SPEC, seed=0.5)
 
 
 def test_methods_share_one_classical_solution_which_agrees_with_the_exact_one():
