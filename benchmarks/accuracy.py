@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 from measurements import CASES, FOLDER, HELD_OUT, RESULTS, Job, Result, append, read
-from processes import FINISHED, apnn_output, measure
+from usage import FINISHED, apnn_output, measure
 
 METHODS = ("apnn", "deepxde", "classical")
 DEEPXDE_SPECS = ("transport_periodic", "bgk_wave")

@@ -13,7 +13,7 @@ from statistics import median
 
 from matplotlib.figure import Figure
 from measurements import CASES, FOLDER, HELD_OUT, RESULTS, Result, read
-from processes import FINISHED
+from usage import FINISHED
 
 LABELS = {"apnn": "apnn solve", "deepxde": "stock DeepXDE", "classical": "apnn reference"}
 LEVELS = ("goal", "floor")

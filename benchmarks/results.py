@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from processes import measure
+from usage import measure
 
 import apnn
 from apnn.runtime.results.table import csv_pieces

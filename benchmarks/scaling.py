@@ -9,7 +9,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from processes import FINISHED, Usage, measure
+from usage import FINISHED, Usage, measure
 
 import apnn
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
-from processes import apnn_output, measure
+from usage import apnn_output, measure
 
 LIMITS = {"validate": 1.0, "compile": 3.0}  # seconds
 

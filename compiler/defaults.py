@@ -19,7 +19,6 @@ MOST_HARMONICS = 48
 TIME_HARMONICS = 6
 FRONT_HARMONICS = 6
 WALL_LAYER = 1e-4  # of the distance between the walls
-WALL_DECAYS = 20  # with one input, whose products cannot make new functions
 STEP_ENTRIES = 500_000  # numbers that the heads give in one step; beyond it fewer points and more steps do better
 
 
@@ -67,7 +66,6 @@ def _network(system: System, kind: Literal["mlp", "separable"]) -> Network:
             for interval in model.space
             if has_walls(structure, interval.coordinate)
         },
-        wall_decays=WALL_DECAYS if len(model.extent) == 1 else 0,
         fronts=tuple(front.shape for front in system.fronts),
         front_harmonics=FRONT_HARMONICS,
     )

@@ -126,11 +126,10 @@ class Network:
     """`features` is the number of functions of the inputs that the linear head combines. While the heads
     are solved for, a separable network grows towards `most_features`.
 
-    `wall_layers` gives the thinnest layer that is resolved at the walls of each coordinate, and `wall_decays` counts
-    the exponential layers, from that width up, that are inputs. Each of `fronts` has a similarity variable, which
-    enters through `front_harmonics` functions. `harmonics` counts the sine and cosine pairs of each periodic input, or
-    the polynomials of another. `collision_rate` is the collision frequency at unit Knudsen number, which sets the
-    width of the initial layer; 0 means that there is no layer.
+    `wall_layers` gives the thinnest layer that is resolved at the walls of each coordinate. Each of `fronts` has a
+    similarity variable, which enters through `front_harmonics` functions. `harmonics` counts the sine and cosine
+    pairs of each periodic input, or the polynomials of another. `collision_rate` is the collision frequency at unit
+    Knudsen number, which sets the width of the initial layer; 0 means that there is no layer.
     """
 
     type: Literal["mlp", "separable"]
@@ -142,7 +141,6 @@ class Network:
     harmonics: dict[str, int] = field(default_factory=dict)
     collision_rate: float = 0.0
     wall_layers: dict[str, float] = field(default_factory=dict)
-    wall_decays: int = 0
     fronts: tuple[FrontShape, ...] = ()
     front_harmonics: int = 1
 

@@ -16,7 +16,6 @@ from apnn.runtime.state import Coordinates
 SLOWEST_RATE = 0.5  # relative to the mean collision rate; powers of its exponential cover the rates that occur
 FAN = 3.0  # a front's similarity variable is resolved best up to this many widths from it
 DECAY = 1.5  # the n-th harmonic enters with the amplitude n^−DECAY, so that the network starts smooth
-DECAY_AMPLITUDE = 0.1
 
 
 class Encoding:
@@ -60,9 +59,6 @@ class Encoding:
         if (width := self.network.wall_layers.get(coordinate.name)) is not None:
             scale = math.log1p((upper - lower) / width)
             encoded += [1 - torch.log1p(distance / width) / scale for distance in (value - lower, upper - value)]
-            if count := self.network.wall_decays:
-                rates = torch.linspace(0, scale, count, dtype=value.dtype, device=value.device).exp() / (upper - lower)
-                encoded += [DECAY_AMPLITUDE * torch.exp(-rates * each) for each in (value - lower, upper - value)]
         if coordinate.role == "time":
             encoded += self._ages(at)
         return encoded

@@ -26,7 +26,7 @@ def result(script):
 
 
 def test_a_process_is_measured_and_stopped_at_its_limit(script):
-    measure = script("processes").measure
+    measure = script("usage").measure
     usage = measure("-c", "data = b'x' * 200_000_000; raise SystemExit(3)")
     assert usage.status == 3
     assert usage.gigabytes > 0.19

@@ -53,7 +53,6 @@ network:
     x: 8
   collision_rate: 1.0
   wall_layers: {}
-  wall_decays: 0
   fronts: []
   front_harmonics: 6
 training:

@@ -38,7 +38,6 @@ network:
     x: 2
   collision_rate: 1.0
   wall_layers: {}
-  wall_decays: 0
   fronts:
   - slope: 1.0
     width: 0.0015

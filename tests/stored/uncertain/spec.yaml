@@ -56,7 +56,6 @@ network:
     x: 4
   collision_rate: 0.99
   wall_layers: {}
-  wall_decays: 0
   fronts: []
   front_harmonics: 6
 training:

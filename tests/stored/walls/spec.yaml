@@ -42,7 +42,6 @@ network:
   collision_rate: 1.0
   wall_layers:
     x: 0.0001
-  wall_decays: 0
   fronts:
   - slope: 1.0
     width: 0.000447
