@@ -59,8 +59,7 @@ def plan(quick: bool) -> list[list[Task]]:
     steps = dict.fromkeys(STEPS, 4) if quick else STEPS
     knudsen, masses, seeds = (KNUDSEN[1:2], BUMP_MASSES[:1], SEEDS[:1]) if quick else (KNUDSEN, BUMP_MASSES, SEEDS)
     losses, weights = (LOSSES[2:3], WEIGHTS[:2]) if quick else (LOSSES, WEIGHTS)
-    # The shock tube has no table at Kn = 0.1, and the classical solver does not converge on it in a study's time.
-    cases = QUICK_CASES if quick else [case for case in product(steps, knudsen) if _table(*case).exists()]
+    cases = QUICK_CASES if quick else list(product(steps, knudsen))
     bumps = [Task(counter_example, {"place": at, "eps": eps, **BUMP_WEIGHTS}) for at, eps in product(PLACES, masses)]
 
     comparisons = [

@@ -21,7 +21,7 @@ OVERFITTED = 1.6  # more points are taken when the loss on other points is this 
 SHORTEST_ROUND = 30  # evaluations of the loss that a round's set-up and its first iterations are worth
 WORTHWHILE = 0.8  # a round that does not lower the loss to this share is idle
 MOST_ROUNDS = 1000
-# Numbers held at once, by the features and by the heads' outputs; together they keep a round under 4 GB.
+# Numbers held at once, by all heads' features and by their outputs; together they keep a round under 4 GB.
 FEATURE_ENTRIES = 2.6e8
 OUTPUT_ENTRIES = 1.2e7
 

@@ -88,7 +88,8 @@ def _weighted_rows(frozen: FrozenBody, head: int, size: int, responses: Sequence
     for site, response in zip(frozen.sites, responses, strict=True):
         felt, first = response.flatten(1).norm(dim=1)[:, None, None] / share**0.5, 0
         for part in frozen.features(site, head, math.ceil(share * len(site.points))):
-            yield (part * (felt * site.root_weights[first : (first := first + part.shape[1]), 0])).flatten(0, 1)
+            yield (part * (felt * site.root_weights[first : first + part.shape[1], 0])).flatten(0, 1)
+            first += part.shape[1]
 
 
 def _inverse_root(block: Tensor, damping: float) -> Tensor:
