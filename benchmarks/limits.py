@@ -6,11 +6,10 @@ python benchmarks/limits.py
 from __future__ import annotations
 
 import json
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
+
+from usage import measure
 
 
 def defined(expression: str) -> str:
@@ -59,14 +58,13 @@ CHANGES = {
 }
 
 
-def measure(label: str, path: Path) -> None:
-    command = [sys.executable, "-m", "apnn", "validate", "--json", str(path)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout is not None
-        (finding,) = json.load(process.stdout)
-        usage = os.wait4(process.pid, 0)[2]
+def report(label: str, path: Path) -> None:
+    with tempfile.TemporaryFile() as output:
+        usage = measure("-m", "apnn", "validate", "--json", path, stdout=output)
+        output.seek(0)
+        (finding,) = json.load(output)
     verdict = "ACCEPTED" if finding["valid"] else finding["diagnostics"][0]["message"]
-    print(f"{label:22} {usage.ru_utime + usage.ru_stime:4.1f} s {usage.ru_maxrss // 1024:4} MB  {verdict[:80]}")
+    print(f"{label:22} {usage.processor_seconds:4.1f} s {1000 * usage.gigabytes:4.0f} MB  {verdict[:80]}")
 
 
 def main() -> None:
@@ -74,10 +72,10 @@ def main() -> None:
         folder = Path(name)
         for file, text in (TABLES | {f"{index}.yaml": f"extends: {index + 1}.yaml" for index in range(50)}).items():
             (folder / file).write_text(text, encoding="utf-8")
-        measure("extends", folder / "0.yaml")
+        report("extends", folder / "0.yaml")
         for label, change in CHANGES.items():
             (folder / "spec.yaml").write_text(f"extends: bgk_wave\n{change}", encoding="utf-8")
-            measure(label, folder / "spec.yaml")
+            report(label, folder / "spec.yaml")
 
 
 if __name__ == "__main__":

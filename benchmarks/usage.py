@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from dataclasses import dataclass
+from typing import IO
 
 FINISHED = (0, 3)  # exit statuses that leave a run: trusted, and not
 
@@ -23,11 +24,11 @@ class Usage:
     gigabytes: float
 
 
-def measure(*arguments: object, limit: float = 3600) -> Usage:
-    """Run `python ARGUMENTS` in silence, and kill it after `limit` seconds."""
+def measure(*arguments: object, limit: float = 3600, stdout: IO[bytes] | int = subprocess.DEVNULL) -> Usage:
+    """Run `python ARGUMENTS`, in silence unless `stdout` is a file, and kill it after `limit` seconds."""
     started = time.monotonic()
     command = [sys.executable, *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(command, stdout=stdout, stderr=subprocess.DEVNULL)
     alarm = threading.Timer(limit, process.kill)
     alarm.start()
     try:

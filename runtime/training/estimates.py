@@ -73,10 +73,13 @@ class Fit:
         spread = (self.noise or self.scatter) * (gradients @ self._inverse).norm(dim=1)
         return torch.where((gradients[:, loose] != 0).any(dim=1), math.inf, spread)
 
+    @property
+    def parameter_errors(self) -> Tensor:
+        return self.errors(torch.ones_like(self.place).diag())
+
     def settled(self, share: float) -> bool:
         """Whether the next step would be within this `share` of each standard error."""
-        errors = self.errors(torch.ones_like(self.place).diag())
-        return bool((self.step().abs() <= (share * errors).clamp(min=SETTLED)).all())
+        return bool((self.step().abs() <= (share * self.parameter_errors).clamp(min=SETTLED)).all())
 
 
 def judged(check: Check, fit: Fit | None, names: list[str], uncertainty: Mapping[str, float]) -> Check:
@@ -91,7 +94,7 @@ def judged(check: Check, fit: Fit | None, names: list[str], uncertainty: Mapping
         )
     check = replace(check, figures=check.figures | {"misfit": fit.scatter, "sensitivity_residual": fit.residual})
     estimates = {name: min(1.0, math.hypot(each, uncertainty.get(name, 0))) for name, each in check.estimates.items()}
-    check, errors = replace(check, estimates=estimates), fit.errors(torch.ones_like(fit.place).diag())
+    check, errors = replace(check, estimates=estimates), fit.parameter_errors
     loose = list(dict.fromkeys(name for name, error in zip(names, errors, strict=True) if not error.isfinite()))
     if not check.trusted:
         return check

@@ -28,9 +28,8 @@ class HeadSolve:
         draws = min(32, math.ceil(samples / len(frozen.sites[0].root_weights)))
         responses, loss = frozen.responses(draws, generator)
         self.whitenings = []
-        for index, head in enumerate(
-            self.ansatz.heads
-        ):  # each head's responses are let go as soon as they are used, to save memory
+        # Each head's responses are let go as soon as they are used, to save memory.
+        for index, head in enumerate(self.ansatz.heads):
             own = [each.unflatten(2, head.shape[1:]) for each in responses.pop(0)]
             self.whitenings.append(Whitening(frozen, index, own))
         self.parameters = [each.origin().requires_grad_() for each in self.whitenings]

@@ -68,8 +68,8 @@ class Polisher:
         started, size = time.monotonic(), ansatz.size
         before = self._validate() if math.isinf(memory.loss) else memory.loss
         self.session.lead(lambda: self._grow(0.7 * schedule.seconds_left / pace, started + schedule.seconds_left / 4))
-        points = self._points(ansatz.size, memory.plenty)
-        if (solved := self._solve(points, before, patient=ansatz.size == size)) is None:
+        points, grew = self._points(ansatz.size, memory.plenty), ansatz.size > size
+        if (solved := self._solve(points, before, patient=not grew)) is None:
             return False
         fitted, memory.loss = solved
         memory.pace = (time.monotonic() - started) / self._work(ansatz.size, memory.plenty)
@@ -77,7 +77,7 @@ class Polisher:
         settled = self.inference is None or self.inference.settled
         memory.idle = memory.idle + 1 if memory.loss > WORTHWHILE * before and not overfitted else 0
         # Time that the user has given is spent on widening, however little each round gains.
-        patience = 1 if ansatz.size == size else 2 if schedule.budget.deadline is None else math.inf
+        patience = 1 if not grew else 2 if schedule.budget.deadline is None else math.inf
         if overfitted and schedule.seconds_left > memory.pace * self._work(ansatz.size, 2 * memory.plenty):
             memory.plenty *= 2
         done = settled and (memory.loss <= target or memory.idle >= patience)
