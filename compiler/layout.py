@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from apnn.compiler.model import InferredField, Observations, Side, Uncertainty
 from apnn.compiler.settings import Settings
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Share = TypeVar("Share", float, "Tensor")
 Derivatives = tuple[tuple[str, ...], ...]  # each a sorted tuple of coordinate names; () is the value
 
 
@@ -22,6 +26,15 @@ class Input:
     upper: float
     periodic: bool = False
     log: bool = False
+
+    @property
+    def length(self) -> float:
+        return self.upper - self.lower
+
+    def at(self, share: Share) -> Share:
+        """The value at a `share`, from 0 to 1, of the range in its own scale."""
+        value: Share = self.lower * (self.upper / self.lower) ** share if self.log else self.lower + self.length * share
+        return value
 
 
 @dataclass(frozen=True)
@@ -115,6 +128,11 @@ class Layout:
     @property
     def space(self) -> tuple[Input, ...]:
         return tuple(each for each in self.inputs if each.role == "space")
+
+    @property
+    def extent(self) -> tuple[Input, ...]:
+        """Time and space."""
+        return tuple(each for each in self.inputs if each.role != "parameter")
 
     @property
     def random(self) -> tuple[str, ...]:
