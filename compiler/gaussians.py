@@ -1,12 +1,21 @@
-"""Readable forms of a Maxwellian: of its derivatives, and of the number that normalises it."""
+"""A `Gaussian` node in elementary terms: its logarithm, its derivatives and its moments."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import sympy
 
-from apnn.compiler.graph import Expr, Gaussian, Node, node, rewriter
+from apnn.compiler.graph import Expr, Gaussian, Node, node, rewriter, squared_norm
+
+
+def log_density(op: Gaussian, power: Expr) -> Expr:
+    """The logarithm of a `power` of a plain Maxwellian."""
+    distance = squared_norm(v - u for v, u in zip(op.velocity, op.mean, strict=True))
+    normalisation = sympy.Rational(len(op.velocity), 2) * sympy.log(2 * sympy.pi * op.temperature)
+    return -power * distance / (2 * op.temperature) - power * normalisation
 
 
 def with_plain_gaussians(expr: Expr) -> Expr:
@@ -16,30 +25,36 @@ def with_plain_gaussians(expr: Expr) -> Expr:
 
 def _plain(target: Node) -> Expr:
     op = target.op
-    if not isinstance(op, Gaussian) or not (op.temperature_order or any(op.mean_orders)):
+    if not isinstance(op, Gaussian) or op.is_plain:
         return target
-    count = len(op.velocity)
-    mean, temperature = sympy.symbols(f"u:{count}"), sympy.Symbol("T")
-    distance = sympy.Add(*((v - u) ** 2 for v, u in zip(op.velocity, mean, strict=True)))
-    logarithm = -distance / (2 * temperature) - count * sympy.log(temperature) / 2
-    polynomial = sympy.S.One
-    for symbol, order in zip((*mean, temperature), (*op.mean_orders, op.temperature_order), strict=True):
-        for _ in range(order):
-            polynomial = polynomial.diff(symbol) + polynomial * logarithm.diff(symbol)
-    given = {temperature: op.temperature, **dict(zip(mean, op.mean, strict=True))}
-    return polynomial.xreplace(given) * node(replace(op, mean_orders=(0,) * count, temperature_order=0))
+    general, steps, values = _in_symbols(op)
+    logarithm, polynomial = log_density(general, sympy.S.One), sympy.S.One
+    for symbol in steps:
+        polynomial = polynomial.diff(symbol) + polynomial * logarithm.diff(symbol)
+    return polynomial.xreplace(values) * node(replace(op, mean_orders=(0,) * len(op.mean), temperature_order=0))
 
 
-def powers_of_two_pi(product: Expr) -> list[tuple[Expr, Expr]]:
-    """The (base, exponent) of each factor, with 2^(1/4)/(2 π^(3/4)) as (2π)^(−3/4), which SymPy always pulls apart."""
-    exponent = sympy.S(product.as_powers_dict().get(sympy.pi, 0))
-    if exponent.is_Rational and not exponent.is_Integer:
-        rest = product / (2 * sympy.pi) ** exponent
-        if sympy.count_ops(rest) + 1 < sympy.count_ops(product):
-            return [*_powers(rest), (2 * sympy.pi, exponent)]
-    return _powers(product)
+def maxwellian_moment(powers: Sequence[int], op: Gaussian) -> Expr:
+    """The integral of the monomial with these `powers`, times the Gaussian."""
+    general, steps, values = _in_symbols(op)
+    moment = sympy.Mul(*(normal_moment(n, u, general.temperature) for n, u in zip(powers, general.mean, strict=True)))
+    for symbol in steps:
+        moment = moment.diff(symbol)
+    return moment.xreplace(values)
 
 
-def _powers(product: Expr) -> list[tuple[Expr, Expr]]:
-    parts = [part for part in sympy.Mul.make_args(product) if part != 1]
-    return [(part.base, part.exp) if part.is_Pow and part.exp.is_Number else (part, sympy.S.One) for part in parts]
+def normal_moment(power: int, mean: Expr, variance: Expr) -> Expr:
+    terms = (
+        math.comb(power, 2 * n) * sympy.factorial2(2 * n - 1) * mean ** (power - 2 * n) * variance**n
+        for n in range(power // 2 + 1)
+    )
+    return sympy.Add(*terms)
+
+
+def _in_symbols(op: Gaussian) -> tuple[Gaussian, list[Expr], dict[Expr, Expr]]:
+    """`op` with symbols for its mean and temperature; those that it is differentiated by, in turn; and their values."""
+    symbols = (*sympy.symbols(f"u:{len(op.mean)}"), sympy.Symbol("T"))
+    orders = (*op.mean_orders, op.temperature_order)
+    steps = [symbol for symbol, order in zip(symbols, orders, strict=True) for _ in range(order)]
+    values = dict(zip(symbols, (*op.mean, op.temperature), strict=True))
+    return replace(op, mean=symbols[:-1], temperature=symbols[-1]), steps, values

@@ -75,6 +75,10 @@ class Unknown(Op):
     def free(self) -> frozenset[Node]:
         return frozenset(self.arguments)
 
+    def is_differentiated(self, *axes: Axis) -> bool:
+        """Whether one of the derivatives is along a coordinate of these kinds."""
+        return any(axis_of(along) in axes for along in self.derivatives)
+
 
 @dataclass(frozen=True)
 class Named(Op):
@@ -100,6 +104,11 @@ class Integral(Op):
     def bound(self) -> frozenset[Node]:
         return frozenset(self.over)
 
+    @property
+    def is_kernel(self) -> bool:
+        """Whether it runs over the primed velocity, and so may still be a function of the plain one."""
+        return axis_of(self.over[0]) is Axis.PRIMED
+
 
 @dataclass(frozen=True)
 class Primed(Op):
@@ -114,7 +123,7 @@ class Primed(Op):
 
     def free(self) -> frozenset[Node]:
         inside = coordinates(self.operand)
-        return frozenset(twin for own, twin in zip(self.plain, self.primed, strict=True) if own in inside)
+        return frozenset(copy for own, copy in zip(self.plain, self.primed, strict=True) if own in inside)
 
 
 @dataclass(frozen=True)
@@ -161,6 +170,10 @@ class Gaussian(Op):
 
     def free(self) -> frozenset[Node]:
         return frozenset(self.velocity)
+
+    @property
+    def is_plain(self) -> bool:
+        return not self.temperature_order and not any(self.mean_orders)
 
 
 @dataclass(frozen=True)
@@ -272,6 +285,15 @@ RELATIVE_SPEED = node(Coordinate("relative_speed", Axis.COLLISION), positive=Tru
 COS_THETA = node(Coordinate("cos_theta", Axis.COLLISION))
 
 
+def twin(coordinate: Node) -> Node:
+    """The primed copy of a velocity or internal coordinate, which a kernel integrates over."""
+    return node(Coordinate(f"{coordinate.label}'", Axis.PRIMED))
+
+
+def squared_norm(vector: Iterable[Expr]) -> Expr:
+    return sympy.Add(*(entry**2 for entry in vector))
+
+
 def maxwellian(density: Expr, mean: Iterable[Expr], temperature: Expr, velocity: tuple[Node, ...]) -> Expr:
     """ρ (2πT)^(−d/2) exp(−|v − u|²/2T)."""
     return density * node(Gaussian(velocity, tuple(mean), temperature, (0,) * len(velocity)))
@@ -307,6 +329,17 @@ SomeOp = TypeVar("SomeOp", bound=Op)
 def find(kind: type[SomeOp], *exprs: Expr) -> dict[Node, SomeOp]:
     """The nodes of one kind anywhere under `exprs`, with their records."""
     return {each: each.op for expr in exprs for each in descendants(expr) if isinstance(each.op, kind)}
+
+
+def uses(expr: Expr, *unknowns: Node) -> list[Unknown]:
+    """The records of `unknowns` and of their derivatives, anywhere under `expr`."""
+    labels = {each.label for each in unknowns}
+    return [op for op in find(Unknown, expr).values() if op.label in labels]
+
+
+def record(unknown: Node) -> Unknown:
+    assert isinstance(unknown.op, Unknown)
+    return unknown.op
 
 
 @lru_cache(maxsize=CACHE_SIZE)

@@ -7,14 +7,11 @@ import math
 import sympy
 from sympy import S
 
+from apnn.compiler.decimals import exact
+from apnn.compiler.gaussians import maxwellian_moment, normal_moment
 from apnn.compiler.graph import Expr, Gaussian, Node
 from apnn.compiler.model import VelocityDomain
 from apnn.compiler.separation import envelope, without
-
-
-def exact(number: float) -> Expr:
-    """The decimal that a float stands for."""
-    return sympy.Rational(repr(float(number)))
 
 
 def monomial_powers(factor: Expr, velocity: tuple[Node, ...]) -> tuple[int, ...] | None:
@@ -37,38 +34,16 @@ def closed_form(factor: Expr, domain: VelocityDomain) -> Expr | None:
     if domain.kind != "box" or any(math.isfinite(i.lower) or math.isfinite(i.upper) for i in domain.intervals):
         return None
     if isinstance(bell, Node) and isinstance(bell.op, Gaussian):
-        return _maxwellian_moment(powers, bell.op)
+        return maxwellian_moment(powers, bell.op)
     if not all(variance.is_positive for _, variance in shapes):
         return None
     peak = bell.xreplace({v: mean for v, (mean, _) in zip(velocity, shapes, strict=True)})
     return peak * sympy.Mul(
         *(
-            sympy.sqrt(2 * sympy.pi * variance) * _normal_moment(power, mean, variance)
+            sympy.sqrt(2 * sympy.pi * variance) * normal_moment(power, mean, variance)
             for power, (mean, variance) in zip(powers, shapes, strict=True)
         )
     )
-
-
-def _normal_moment(power: int, mean: Expr, variance: Expr) -> Expr:
-    return sympy.Add(
-        *(
-            math.comb(power, 2 * pairs)
-            * sympy.factorial2(2 * pairs - 1)
-            * mean ** (power - 2 * pairs)
-            * variance**pairs
-            for pairs in range(power // 2 + 1)
-        )
-    )
-
-
-def _maxwellian_moment(powers: tuple[int, ...], op: Gaussian) -> Expr:
-    mean = sympy.symbols(f"u:{len(powers)}")
-    temperature = sympy.Symbol("T")
-    moment = sympy.Mul(*(_normal_moment(power, u, temperature) for power, u in zip(powers, mean, strict=True)))
-    for symbol, order in zip((*mean, temperature), (*op.mean_orders, op.temperature_order), strict=True):
-        if order:
-            moment = moment.diff(symbol, order)
-    return moment.xreplace({temperature: op.temperature, **dict(zip(mean, op.mean, strict=True))})
 
 
 def _plain_moment(powers: tuple[int, ...], domain: VelocityDomain) -> Expr | None:

@@ -16,6 +16,7 @@ import sympy
 from sympy import S
 
 from apnn.compiler.calculus import differentiate, named
+from apnn.compiler.decimals import exact
 from apnn.compiler.graph import (
     Axis,
     Boltzmann,
@@ -39,7 +40,7 @@ from apnn.compiler.graph import (
     substitute,
 )
 from apnn.compiler.model import Model
-from apnn.compiler.moments import closed_form, exact
+from apnn.compiler.moments import closed_form
 from apnn.compiler.separation import (
     KINETIC,
     POINTWISE,
@@ -104,7 +105,7 @@ class Normaliser:
                 return self.integrate(op.operand)
             case Integral() if set(op.over) > set(self.kinetic):
                 return node(Integral(self.integrate(op.operand), tuple(c for c in op.over if c not in self.kinetic)))
-            case Integral() if axis_of(op.over[0]) is Axis.PRIMED:
+            case Integral(is_kernel=True):
                 return self._kernel_integral(op)
             case Primed():
                 return _prime(op)
@@ -119,7 +120,7 @@ class Normaliser:
 
     def _hides_structure(self, value: Expr) -> bool:
         """Whether analysis has to see through a definition with this value."""
-        in_time = any(axis_of(along) is Axis.TIME for op in find(Unknown, value).values() for along in op.derivatives)
+        in_time = any(op.is_differentiated(Axis.TIME) for op in find(Unknown, value).values())
         stiff = self.model.knudsen in descendants(value)
         return bool(axes(value) & (KINETIC | {Axis.COLLISION})) or is_static(value) or in_time or stiff
 
@@ -133,7 +134,7 @@ class Normaliser:
         waves = [each for each in op.operand.atoms(sympy.sin, sympy.cos) if {Axis.PRIMED} < axes(each)]
         operand = op.operand.xreplace({each: _by_angle_sum(each) for each in waves})
         total = S.Zero
-        for factor, coefficient in expand_over(operand, lambda part: Axis.PRIMED in axes(part)).items():
+        for factor, coefficient in expand_over(operand, _is_primed).items():
             if coordinates(factor) & set(self.kinetic):
                 total += coefficient * node(replace(op, operand=factor))
             else:
@@ -163,9 +164,13 @@ class Normaliser:
         return collect(pairs)
 
 
+def _is_primed(expr: Expr) -> bool:
+    return Axis.PRIMED in axes(expr)
+
+
 def _by_angle_sum(wave: Expr) -> Expr:
     """A sine or cosine in those of its primed part and of the rest, if no term holds both kinds of velocity."""
-    terms = expand_over(wave.args[0], lambda part: Axis.PRIMED in axes(part))
+    terms = expand_over(wave.args[0], _is_primed)
     rest = terms.pop(S.One, S.Zero)
     if axes(join(terms)) != {Axis.PRIMED}:
         return wave
@@ -177,7 +182,7 @@ def _interpolate(expr: Expr, along: Node, lower: float, upper: float) -> list[tu
     """Values of `expr` at Chebyshev points of one coordinate, with their Lagrange polynomials."""
     count = KERNEL_INTERPOLATION_NODES
     angles = (math.pi * (index + 0.5) / count for index in range(count))
-    points = [exact(float(f"{lower + (upper - lower) * (1 + math.cos(angle)) / 2:.6g}")) for angle in angles]
+    points = [exact(lower + (upper - lower) * (1 + math.cos(angle)) / 2, digits=6) for angle in angles]
     return [
         (
             substitute(expr, {along: point}),

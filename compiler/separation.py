@@ -15,7 +15,7 @@ from functools import lru_cache, reduce
 import sympy
 from sympy import S
 
-from apnn.compiler.gaussians import with_plain_gaussians
+from apnn.compiler.gaussians import log_density, with_plain_gaussians
 from apnn.compiler.graph import (
     CACHE_SIZE,
     Axis,
@@ -27,6 +27,7 @@ from apnn.compiler.graph import (
     find,
     leaves,
     maxwellian,
+    squared_norm,
 )
 
 KINETIC = frozenset({Axis.VELOCITY, Axis.INTERNAL, Axis.PRIMED})
@@ -48,10 +49,13 @@ def is_static(expr: Expr) -> bool:
 
 def split_number(expr: Expr) -> tuple[Expr, Expr]:
     """`expr` as a number, such as √2/π, times the rest."""
-    parts = sympy.Mul.make_args(expr)
-    return sympy.Mul(*(each for each in parts if each.is_number)), sympy.Mul(
-        *(each for each in parts if not each.is_number)
-    )
+    return split_product(expr, lambda part: part.is_number)
+
+
+def split_product(product: Expr, test: Callable[[Expr], object]) -> tuple[Expr, Expr]:
+    """The factors of `product` that pass `test`, and the others."""
+    passed, others = sympy.sift(sympy.Mul.make_args(product), lambda part: bool(test(part)), binary=True)
+    return sympy.Mul(*passed), sympy.Mul(*others)
 
 
 def collect(pairs: Iterable[tuple[Expr, Expr]]) -> Terms:
@@ -126,15 +130,9 @@ def _logarithm(part: Expr) -> Expr | None:
     if isinstance(part, sympy.exp):
         return part.exp
     base, exponent = part.as_base_exp()
-    if isinstance(base, Node) and isinstance(op := base.op, Gaussian) and _is_plain(op):
-        distance = sympy.Add(*((v - u) ** 2 for v, u in zip(op.velocity, op.mean, strict=True)))
-        normalisation = sympy.Rational(len(op.velocity), 2) * sympy.log(2 * sympy.pi * op.temperature)
-        return -exponent * distance / (2 * op.temperature) - exponent * normalisation
+    if isinstance(base, Node) and isinstance(op := base.op, Gaussian) and op.is_plain:
+        return log_density(op, exponent)
     return None
-
-
-def _is_plain(op: Gaussian) -> bool:
-    return not any(op.mean_orders) and not op.temperature_order
 
 
 def written_out(expr: Expr) -> Expr:
@@ -173,11 +171,11 @@ def _merge_exponentials(factor: Expr, velocity: tuple[Node, ...]) -> tuple[Expr,
     constant = argument.pop(S.One, S.Zero)
     internal = [term for term in argument if axes(term) & KINETIC == {Axis.INTERNAL}]
     rest *= sympy.exp(join({term: argument.pop(term) for term in internal}))
-    shape = isotropic_shape(argument, velocity)
+    shape = _isotropic_shape(argument, velocity)
     if shape is None or is_static(join(argument)):
         return rest * sympy.exp(join(argument)), _exponential(constant)
     mean, temperature = shape
-    peak = sympy.expand(constant + sum(u**2 for u in mean) / (2 * temperature), log=False)
+    peak = sympy.expand(constant + squared_norm(mean) / (2 * temperature), log=False)
     mass = (2 * sympy.pi * temperature) ** sympy.Rational(len(velocity), 2)
     return rest * maxwellian(S.One, mean, temperature, velocity), _exponential(peak) * mass
 
@@ -186,7 +184,7 @@ def _exponential(argument: Expr) -> Expr:
     return sympy.Mul(*map(sympy.exp, sympy.Add.make_args(argument)))
 
 
-def axis_shapes(argument: Terms, velocity: tuple[Node, ...]) -> list[tuple[Expr, Expr]] | None:
+def _axis_shapes(argument: Terms, velocity: tuple[Node, ...]) -> list[tuple[Expr, Expr]] | None:
     """Mean and variance along each axis if `argument` is Σ −(vⱼ − uⱼ)²/2Tⱼ plus a constant."""
     if set(argument) - {S.One, *velocity} != {v**2 for v in velocity}:
         return None
@@ -194,8 +192,8 @@ def axis_shapes(argument: Terms, velocity: tuple[Node, ...]) -> list[tuple[Expr,
     return [(argument.get(v, S.Zero) * variance, variance) for v, variance in zip(velocity, variances, strict=True)]
 
 
-def isotropic_shape(argument: Terms, velocity: tuple[Node, ...]) -> tuple[tuple[Expr, ...], Expr] | None:
-    shapes = axis_shapes(argument, velocity)
+def _isotropic_shape(argument: Terms, velocity: tuple[Node, ...]) -> tuple[tuple[Expr, ...], Expr] | None:
+    shapes = _axis_shapes(argument, velocity)
     if shapes is None or len({variance for _, variance in shapes}) > 1 or shapes[0][1].is_negative:
         return None
     return tuple(mean for mean, _ in shapes), shapes[0][1]
@@ -211,6 +209,6 @@ def envelope(factor: Expr, velocity: tuple[Node, ...]) -> tuple[Expr, list[tuple
     for part in sympy.Mul.make_args(factor):
         if isinstance(part, Node) and isinstance(part.op, Gaussian):
             return part, [(mean, part.op.temperature) for mean in part.op.mean]
-        if isinstance(part, sympy.exp) and (shapes := axis_shapes(expand_over(part.exp, is_kinetic), velocity)):
+        if isinstance(part, sympy.exp) and (shapes := _axis_shapes(expand_over(part.exp, is_kinetic), velocity)):
             return part, shapes
     return None

@@ -37,7 +37,6 @@ def _streams_freely(structure: Structure) -> bool:
 
 
 def _is_dense(structure: Structure) -> bool:
-    probe, (unknown,) = structure.probe, structure.collisions
-    values = probe.evaluator(probe.generic)(structure.initial[unknown])
-    peaks = np.abs(values).max(axis=1)
+    (unknown,) = structure.collisions
+    peaks = np.abs(structure.probe(structure.initial[unknown])).max(axis=1)
     return bool(peaks.min() >= THINNEST * peaks.max())

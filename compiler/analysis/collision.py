@@ -17,6 +17,7 @@ from sympy import S
 from apnn.compiler.analysis.numeric import Array
 from apnn.compiler.analysis.probe import TOLERANCE, Probe, relative_size
 from apnn.compiler.calculus import derivative_of, differentiate
+from apnn.compiler.decimals import exact
 from apnn.compiler.graph import (
     Boltzmann,
     Expr,
@@ -28,9 +29,10 @@ from apnn.compiler.graph import (
     find,
     leaves,
     maxwellian,
+    squared_norm,
     substitute,
+    uses,
 )
-from apnn.compiler.moments import exact
 from apnn.compiler.separation import envelope, expand_over, is_kinetic, is_static, separate
 
 PERTURBATION = 1e-4
@@ -68,6 +70,11 @@ class Collision:
     relaxation: Relaxation | None = None
 
 
+def classical_invariants(velocity: Sequence[Node]) -> tuple[Expr, ...]:
+    """The polynomials of mass, momentum and energy."""
+    return S.One, *velocity, squared_norm(velocity)
+
+
 def drift_and_diffusion(
     operator: Expr, unknown: Node, velocity: Sequence[Node]
 ) -> tuple[tuple[Expr, ...], Expr] | None:
@@ -90,19 +97,21 @@ class CollisionFinder:
         self.density = density
         self.velocity = probe.model.velocity.components
         self.terms = separate(operator, self.velocity)
-        self.known = probe.evaluator(probe.generic)
+        self.known = probe.evaluator()
         self.response = self.known(operator)
 
     def find(self) -> Collision | None:
         if not np.isfinite(self.response).all() or not self.response.any():
             return None
-        energy = sympy.Add(*(v**2 for v in self.velocity))
-        candidates = self._independent((S.One, *self.velocity, energy))
+        candidates = self._independent(classical_invariants(self.velocity))
         bells = list(self._static_gaussians())
         conserved = {weight: [p for p in candidates if self._conserves(p * weight)] for weight in (S.One, *bells)}
         weight, polynomials = max(conserved.items(), key=lambda entry: len(entry[1]))
         if S.One not in polynomials:
             return None
+        return self._linear(polynomials, weight, bells) or self._maxwellian(polynomials, weight)
+
+    def _linear(self, polynomials: Sequence[Expr], weight: Expr, bells: Sequence[Expr]) -> Collision | None:
         endless = {each.coordinate for each in self.probe.model.internal if np.isinf(each.upper - each.lower)}
         for profile in dict.fromkeys([*bells, *self._profiles()]):
             if endless - coordinates(profile * weight):  # its mass would be infinite
@@ -110,11 +119,14 @@ class CollisionFinder:
             # The operator need not be linear, as with a rate that depends on the density, so the states have mass.
             if all(self._vanishes_at((1 + p) * profile) for p in (S.Zero, *polynomials)):
                 return Collision(tuple(polynomials), weight, profile, rate=self._rate(profile, polynomials, weight))
+        return None
+
+    def _maxwellian(self, polynomials: Sequence[Expr], weight: Expr) -> Collision | None:
         if weight != 1 or self.probe.model.internal or self.probe.model.velocity.kind != "box":
             return None
         for mean, temperature in self._maxwellian_shapes():
             free_mean = tuple(None if v in polynomials else u for v, u in zip(self.velocity, mean, strict=True))
-            free_temperature = None if energy in polynomials else temperature
+            free_temperature = None if squared_norm(self.velocity) in polynomials else temperature
             state = self._some_maxwellian(free_mean, free_temperature)
             if state is not None and self._vanishes_at(state):
                 rate = self._rate(state, polynomials, weight)
@@ -129,8 +141,7 @@ class CollisionFinder:
         return [each for each, gain in zip(candidates, np.diff([0, *ranks]), strict=True) if gain]
 
     def _conserves(self, test: Expr) -> bool:
-        integrand = self.known(test) * self.response
-        return relative_size(self.probe.integrate(integrand), self.probe.integrate(np.abs(integrand))) < TOLERANCE
+        return self.probe.cancels(self.known(test) * self.response)
 
     def _apply(self, state: Expr) -> Array:
         def functions(op: Unknown) -> Array:
@@ -146,7 +157,7 @@ class CollisionFinder:
 
     def _static_gaussians(self) -> Iterator[Expr]:
         if find(Boltzmann, self.operator):
-            yield sympy.exp(-sympy.Add(*(v**2 / 4 for v in self.velocity)))
+            yield sympy.exp(-squared_norm(self.velocity) / 4)
         for factor in (*self.terms, *(op.operand for op in find(Integral, self.operator).values())):
             bell = envelope(factor, self.velocity)
             if bell is not None and is_static(bell[0]):
@@ -178,8 +189,8 @@ class CollisionFinder:
         """One member of a family of Maxwellians, if all that is not free in it is given."""
         scales = [self.probe.scales[v] for v in self.velocity]
         given = [each for each in (*mean, temperature) if each is not None]
-        own = [op for op in find(Unknown, *given).values() if op.label == self.unknown.label]
-        if own or any(isinstance(leaf.op, Gaussian) for each in given for leaf in leaves(each)):
+        holds_gaussian = any(isinstance(leaf.op, Gaussian) for each in given for leaf in leaves(each))
+        if holds_gaussian or any(uses(each, self.unknown) for each in given):
             return None
         means = [exact(s.center + 0.1 * s.variance**0.5) if u is None else u for u, s in zip(mean, scales, strict=True)]
         return maxwellian(

@@ -12,7 +12,7 @@ from dataclasses import replace
 import sympy
 
 from apnn.compiler.analysis.data import Datum, spreads
-from apnn.compiler.graph import Axis, Expr, Integral, Unknown, axis_of, find
+from apnn.compiler.graph import Expr, Integral, Unknown, find
 from apnn.compiler.model import Model
 from apnn.compiler.separation import envelope, is_kinetic, separate
 
@@ -40,7 +40,7 @@ def without_cutoff(model: Model, data: Sequence[Datum]) -> Model | None:
 def _decays(model: Model, expr: Expr) -> bool:
     """Whether `expr` is negligible at high speeds if the solution is. A kernel could scatter to any speed."""
     velocity = model.velocity.components
-    return not any(axis_of(op.over[0]) is Axis.PRIMED for op in find(Integral, expr).values()) and all(
+    return not any(op.is_kernel for op in find(Integral, expr).values()) and all(
         envelope(factor, velocity) is not None or any(map(is_kinetic, find(Unknown, factor)))
         for factor in separate(expr, velocity)
     )

@@ -15,7 +15,7 @@ from apnn.compiler.errors import Place, refusal
 from apnn.compiler.graph import Axis, Expr, Integral, Node, axes, coordinates, find
 from apnn.compiler.model import Interval, Model
 from apnn.compiler.moments import monomial_powers
-from apnn.compiler.separation import envelope, is_kinetic, is_static, separate, without
+from apnn.compiler.separation import envelope, is_kinetic, is_static, separate, split_product, without
 
 DATA_POINTS = 512
 LINE_POINTS = 256
@@ -69,14 +69,14 @@ def spreads(model: Model, data: Sequence[Datum]) -> dict[Node, Spread]:
         for factor, coefficient in separate(datum.expr, velocity).items():
             if not is_given(factor) or Axis.PRIMED in axes(factor):
                 continue
-            bell = envelope(factor, velocity)
-            parts = sympy.Mul.make_args(without(factor, bell[0]) if bell else factor)
-            powers = monomial_powers(sympy.Mul(*(part for part in parts if axes(part) != {Axis.INTERNAL})), velocity)
+            bell, shapes = envelope(factor, velocity) or (sympy.S.One, [])
+            _, monomial = split_product(without(factor, bell), lambda part: axes(part) == {Axis.INTERNAL})
+            powers = monomial_powers(monomial, velocity)
             degree = max(degree, NON_POLYNOMIAL_DEGREE if powers is None else sum(powers))
-            if is_given(coefficient):
-                for along in model.kinetic_coordinates[len(velocity) if bell else 0 :]:
-                    sums[along] += coefficient * factor if along in coordinates(factor) else 0
-            for v, (mean, variance) in zip(velocity, bell[1] if bell else (), strict=False):
+            for along in model.kinetic_coordinates[len(shapes) :]:  # those that no Gaussian covers
+                if is_given(coefficient) and along in coordinates(factor):
+                    sums[along] += coefficient * factor
+            for v, (mean, variance) in zip(velocity, shapes, strict=False):
                 values = evaluate(variance)
                 if not (values > 0).all():
                     cause = f"the temperature of a Maxwellian here falls to {np.min(values):.3g}"
@@ -94,7 +94,7 @@ def spreads(model: Model, data: Sequence[Datum]) -> dict[Node, Spread]:
 def moment_weights(data: Sequence[Datum]) -> list[Datum]:
     """The fixed functions in the integrals of `data`. The Maxwellian of a relative perturbation stands only there."""
     return [
-        Datum(sympy.Mul(*filter(is_static, sympy.Mul.make_args(op.operand))), datum.place)
+        Datum(split_product(op.operand, is_static)[0], datum.place)
         for datum in data
         for op in find(Integral, datum.expr).values()
     ]

@@ -44,7 +44,7 @@ def data_degree(structure: Structure, v: Node, tolerance: float) -> int:
     probe, degree = structure.probe, 0
     axis = list(probe.nodes).index(v)
     for data in (each for each in structure.initial.values() if v in coordinates(each)):
-        values = probe.evaluator(probe.generic)(data).reshape(-1, *probe.shape)
+        values = probe(data).reshape(-1, *probe.shape)
         lines = np.moveaxis(values, 1 + axis, 0).reshape(probe.shape[axis], -1)
         if v in structure.model.velocity.periodic:
             sizes = np.abs(np.fft.rfft(lines, axis=0)).max(axis=1).repeat(2)[1:]
@@ -63,14 +63,12 @@ def mixing_degree(structure: Structure, speed: float, hermite: bool, dimensions:
     model = structure.model
     if not model.space:
         return LOWEST_DEGREE
-    balance = next(each for each in structure.balances if each.unknown.kinetic)
+    balance = structure.leading
     relaxation = relaxation_rate(structure)
-    streaming = 0.0
+    streaming, farthest = 0.0, max(float(np.abs(nodes).max()) for nodes in structure.probe.nodes.values())
     for interval in model.space:
         coefficient = derivative_of(balance.residual, balance.unknown.symbol, interval.coordinate)
-        fastest = float(np.abs(_largest(structure, coefficient)).max()) / max(
-            float(np.abs(v).max()) for v in structure.probe.nodes.values()
-        )
+        fastest = float(np.abs(_largest(structure, coefficient)).max()) / farthest
         streaming += (fastest * speed * _wave_number(structure, interval.coordinate)) ** 2
     duration = math.inf if model.time is None else model.time.upper - model.time.lower
     error, start = 1.0, 2 if hermite else 0
@@ -93,7 +91,7 @@ def _wave_number(structure: Structure, coordinate: Node) -> float:
 
 def relaxation_rate(structure: Structure) -> float:
     """The slowest rate at which collisions damp a departure from equilibrium."""
-    balance = next(each for each in structure.balances if each.unknown.kinetic)
+    balance = structure.leading
     collision = structure.collisions.get(balance.unknown.symbol)
     return 0.0 if collision is None else collision.rate / float(_largest(structure, balance.stiffness).max())
 
@@ -102,4 +100,4 @@ def _largest(structure: Structure, expr: Expr) -> Array:
     """`expr` on the probe, with each ranged parameter at the top of its range."""
     parameters = structure.model.parameters.values()
     corner = {each.symbol: sympy.Float(each.range[1]) for each in parameters if each.kind == "range" and each.range}
-    return structure.probe.evaluator(structure.probe.generic)(expr.xreplace(corner))
+    return structure.probe(expr.xreplace(corner))

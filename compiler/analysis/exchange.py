@@ -15,13 +15,14 @@ import numpy as np
 import sympy
 from sympy import S
 
+from apnn.compiler.analysis.collision import classical_invariants
 from apnn.compiler.analysis.numeric import Array, Evaluator
 from apnn.compiler.analysis.probe import TOLERANCE, Probe, relative_size
 from apnn.compiler.analysis.scaling import Balance
 from apnn.compiler.calculus import put_in
-from apnn.compiler.graph import Axis, Expr, Integral, Node, Unknown, axes, find
+from apnn.compiler.decimals import exact
+from apnn.compiler.graph import Axis, Expr, Integral, Node, axes, find, uses
 from apnn.compiler.model import Model
-from apnn.compiler.moments import exact
 from apnn.compiler.normal_form import Normaliser
 from apnn.compiler.separation import is_static
 
@@ -48,13 +49,14 @@ class Exchange:
         if not self.laws or balance not in self.balances or model.time is None:
             return S.One
         lasting = LASTING_SHARE * (model.time.upper - model.time.lower)
-        return 1 / (balance.stiffness + exact(float(f"{self.rate * lasting:.1g}")))
+        return 1 / (balance.stiffness + exact(self.rate * lasting, digits=1))
 
 
 def partners(balance: Balance, equations: Sequence[Balance]) -> list[Balance]:
     """The other equations that the stiff part of `balance` may exchange with."""
-    involved = {op.label for op in find(Unknown, balance.stiff).values()} - {balance.unknown.symbol.label}
-    others = (other for other in equations if other.unknown.symbol.label in involved)
+    others = (
+        each for each in equations if each.unknown != balance.unknown and uses(balance.stiff, each.unknown.symbol)
+    )
     return [other for other in others if other.unknown.kinetic or (other.evolves and other.stiff != 0)]
 
 
@@ -83,7 +85,7 @@ def find_exchange(
     )
     if not coupled:
         return Exchange()
-    generic = probe.evaluator(probe.generic)
+    generic = probe.evaluator()
     rate = max(float(np.abs(generic(each.stiff.diff(each.unknown.symbol))).mean()) for each in coupled)
     departure = 0.0
     if all(each.unknown.symbol in initial for each in equations):
@@ -99,9 +101,7 @@ def _laws(probe: Probe, coupled: Sequence[Balance]) -> Iterator[Expr]:
         each.evolves and each.ordered and each.middle == 0 and each.epsilon == coupled[0].epsilon for each in coupled
     ):
         return
-    velocity = probe.model.velocity.components
-    polynomials = (S.One, *velocity, sympy.Add(*(v**2 for v in velocity)))
-    polynomials += _internal_moments(coupled)
+    polynomials = (*classical_invariants(probe.model.velocity.components), *_internal_moments(coupled))
     moments = [(each, p) for each in coupled for p in (polynomials if each.unknown.kinetic else [S.One])]
     rows = cancelling(probe, moments)
     taking_part = [each for row in rows for share, (each, _) in zip(row, moments, strict=True) if share]
@@ -123,15 +123,15 @@ def cancelling(probe: Probe, moments: Sequence[Moment]) -> list[list[Expr]]:
     lengths = np.linalg.norm(sizes, axis=0)
     if not np.isfinite(values).all() or not lengths.all():
         return []
-    rows, kept = [], list[int]()
+    rows, kept, columns = [], list[int](), values / lengths
     for index in reversed(range(len(moments))):  # each moment is either made of later ones, or independent of them
-        shares = np.linalg.lstsq((values / lengths)[:, kept], values[:, index] / lengths[index], rcond=None)[0]
-        if np.linalg.norm((values / lengths)[:, kept] @ shares - values[:, index] / lengths[index]) > 10 * TOLERANCE:
+        shares = np.linalg.lstsq(columns[:, kept], columns[:, index], rcond=None)[0]
+        if np.linalg.norm(columns[:, kept] @ shares - columns[:, index]) > 10 * TOLERANCE:
             kept.append(index)
             continue
         row = np.eye(len(moments))[index]
         row[kept] = -shares * (np.abs(shares) > 100 * TOLERANCE) * lengths[index] / lengths[kept]
-        rows.append([exact(float(f"{share:.7g}")) for share in row])
+        rows.append([exact(share, digits=7) for share in row])
     return rows[::-1]
 
 

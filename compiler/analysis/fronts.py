@@ -6,7 +6,6 @@ mismatch between inflow and initial data. A step in a coefficient stays where it
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import math
 from collections.abc import Iterator, Mapping
@@ -17,9 +16,10 @@ import sympy
 from sympy import S
 
 from apnn.compiler.analysis.numeric import Array, Evaluator
-from apnn.compiler.analysis.probe import PROBE_POINTS, likely_range, relative_size, sample_points
+from apnn.compiler.analysis.probe import likely_range, relative_size, sample_points
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.calculus import differentiate, named
+from apnn.compiler.decimals import exact, rounded
 from apnn.compiler.graph import (
     Axis,
     Expr,
@@ -33,7 +33,7 @@ from apnn.compiler.graph import (
     operands,
     substitute,
 )
-from apnn.compiler.moments import exact
+from apnn.compiler.model import BoundaryCondition
 from apnn.compiler.separation import KINETIC
 from apnn.compiler.settings import FrontShape
 
@@ -43,6 +43,8 @@ PULSE_WIDTH = 0.1  # and at most this wide, relative to the region on its narrow
 WALL_WIDTH = 0.002
 INTERFACE_WIDTH = 0.005  # of the domain's size
 LEVEL_POINTS = 4096
+NORMALS = 9  # the points nearest a front, at which its slope is taken
+NOTICEABLE_MISMATCH = 1e-3
 TURNING = 0.2  # the spread, in radians, of the normals of a curved front
 _STEPS = (sympy.tanh, sympy.erf, sympy.erfc, sympy.atan)
 _JUMPS = (sympy.sign, sympy.Heaviside)
@@ -64,6 +66,10 @@ class Front:
     jumps: bool
     curved: bool
 
+    @property
+    def moves(self) -> bool:
+        return bool(self.shape.speed)
+
 
 def find_fronts(structure: Structure) -> tuple[Front, ...]:
     return _Finder(structure).fronts()
@@ -79,6 +85,20 @@ def signal_speed(structure: Structure) -> float:
         drift = max(map(abs, spread.means or (scale.center,)))
         speeds.append(drift + math.sqrt(spread.variances[1] if spread.variances else scale.variance))
     return max(speeds)
+
+
+def agrees_at_start(structure: Structure, condition: BoundaryCondition, emitted: Expr) -> bool:
+    """Whether what a face has `emitted` is at first what is there already, so that it launches no front."""
+    model = structure.model
+    assert model.time is not None
+    face = model.bounds(condition.coordinate)[condition.side == "upper"]
+    corner = {condition.coordinate: exact(face), model.time.coordinate: exact(model.time.lower)}
+    initial = structure.initial[condition.unknown]
+    try:
+        given, first = (structure.probe(substitute(each, corner)) for each in (emitted, initial))
+    except (ArithmeticError, TypeError, ValueError):  # one of them has no value at the corner
+        return False
+    return relative_size(given - first, np.abs(given) + np.abs(first)) < NOTICEABLE_MISMATCH
 
 
 def steps(expr: Expr) -> list[tuple[Expr, bool]]:
@@ -109,7 +129,7 @@ class _Finder:
         self.pinned = [FrontShape(**each) for each in model.document.get("network", {}).get("fronts", ())]
         self.found: list[Front] = []
         self.elapsed = S.Zero if model.time is None else model.time.coordinate - exact(model.time.lower)
-        balance = next(each for each in structure.balances if each.unknown.kinetic)
+        balance = structure.leading
         collision = structure.collisions.get(balance.unknown.symbol)
         self.epsilon = balance.epsilon if balance.middle != 0 else None
         self.speed = signal_speed(structure) / math.sqrt(collision.rate if collision and self.epsilon else 1.0)
@@ -136,54 +156,59 @@ class _Finder:
         return min(float(self.evaluate(travelled).min()), self.size)
 
     def _mismatched_faces(self) -> Iterator[Expr]:
-        model, probe = self.model, self.structure.probe
-        assert model.time is not None
-        for condition in self.structure.boundary:
-            initial = self.structure.initial.get(condition.unknown)
-            if condition.kind in ("inflow", "dirichlet", "diffuse", "maxwell") and initial is not None:
-                lower, upper = map(exact, model.bounds(condition.coordinate))
-                face, inward = (lower, 1) if condition.side == "lower" else (upper, -1)
-                corner = {condition.coordinate: face, model.time.coordinate: exact(model.time.lower)}
-                evaluate = probe.evaluator(probe.generic)
-                gap = math.inf  # where either has no value at the corner
-                with contextlib.suppress(KeyError, ArithmeticError, TypeError, ValueError):
-                    given, first = (evaluate(substitute(each, corner)) for each in (condition.data["value"], initial))
-                    gap = relative_size(given - first, np.abs(given) + np.abs(first))
-                if gap > 1e-3:
-                    yield inward * (condition.coordinate - face)
+        """The distance from each face that launches a front. Every wall that emits a Maxwellian is taken to."""
+        structure = self.structure
+        for each in structure.boundary:
+            if each.kind not in ("inflow", "dirichlet", "diffuse", "maxwell") or each.unknown not in structure.initial:
+                continue
+            if "value" not in each.data or not agrees_at_start(structure, each, each.data["value"]):
+                lower, upper = map(exact, self.model.bounds(each.coordinate))
+                yield each.coordinate - lower if each.side == "lower" else upper - each.coordinate
 
     def _add(self, level: Expr, jump: bool, speed: float, narrowest: float, on_face: bool = False) -> None:
+        """Record the front at which `level` changes sign, if that is in the domain and the step is thin."""
         fixed = substitute(inline(level), self.typical)
         values = self.evaluate(fixed).ravel()
         if not on_face and not values.min() < 0 < values.max():
             return
-        nearest = np.argsort(np.abs(values))[: PROBE_POINTS**2]
-        parts = [self.evaluate(differentiate(fixed, each.coordinate)).ravel() for each in self.model.space]
-        gradients = np.stack([np.broadcast_to(part, values.shape)[nearest] for part in parts], axis=1)
-        lengths = np.linalg.norm(gradients, axis=1, keepdims=True)
-        slope = float(f"{np.median(lengths):.3g}")
+        slope, normals = self._steepness(fixed, values)
         if not slope > 0 or (not jump and 1 / slope > THIN * self.size):
             return
-        for index, front in enumerate(self.found):
-            known = self.evaluate(self._at_start(front.distance)).ravel()
-            ratio = float(values @ known / (known @ known))
-            if relative_size(values - ratio * known, values) < 1e-9 and bool(speed) == bool(front.shape.speed):
-                if not on_face:
-                    levels = {**front.levels, level: self._widened(level, float(f"{ratio:.3g}"), jump, front.shape)}
-                    self.found[index] = replace(front, levels=levels, jumps=front.jumps or jump)
-                return
-        drift, normals = 0.0, gradients / np.maximum(lengths, 1e-300)
+        if known := self._same_front(values, moving=bool(speed)):
+            index, ratio = known
+            if not on_face:
+                front = self.found[index]
+                levels = {**front.levels, level: self._widened(level, ratio, jump, front.shape)}
+                self.found[index] = replace(front, levels=levels, jumps=front.jumps or jump)
+            return
+        drift = 0.0
         if not on_face:  # a narrow pulse has to keep its mass
             narrowest = min(narrowest, PULSE_WIDTH * min(-values.min(), values.max()) / slope)
         if speed and not on_face and self.epsilon is None:
             drift, speed = self._motion(normals)
-        width = narrowest if jump else 1 / slope
-        shape = FrontShape(slope, float(f"{width:.3g}"), float(f"{speed:.2g}"), float(f"{drift:.3g}"))
+        shape = FrontShape(slope, rounded(narrowest if jump else 1 / slope, 3), rounded(speed, 2), rounded(drift, 3))
         shape = self.pinned[len(self.found)] if len(self.found) < len(self.pinned) else shape
         distance = fixed / exact(shape.slope) - exact(shape.drift) * self.elapsed
         levels = {} if on_face else {level: self._widened(level, shape.slope, jump, shape)}
         curved = bool(np.linalg.matrix_rank(normals, rtol=TURNING) > 1)
         self.found.append(Front(distance, self._spread(shape), shape, levels, jump and not on_face, curved))
+
+    def _steepness(self, level: Expr, values: Array) -> tuple[float, Array]:
+        """The slope of `level` where its `values` are nearest zero, and its normals there: (points, space)."""
+        nearest = np.argsort(np.abs(values))[:NORMALS]
+        parts = [self.evaluate(differentiate(level, each.coordinate)).ravel() for each in self.model.space]
+        gradients = np.stack([np.broadcast_to(part, values.shape)[nearest] for part in parts], axis=1)
+        lengths = np.linalg.norm(gradients, axis=1, keepdims=True)
+        return rounded(float(np.median(lengths)), 3), gradients / np.maximum(lengths, 1e-300)
+
+    def _same_front(self, values: Array, moving: bool) -> tuple[int, float] | None:
+        """The index of a front of whose distance `values` are a multiple, and that multiple."""
+        for index, front in enumerate(self.found):
+            known = self.evaluate(self._at_start(front.distance)).ravel()
+            ratio = float(values @ known / (known @ known))
+            if relative_size(values - ratio * known, values) < 1e-9 and moving == front.moves:
+                return index, rounded(ratio, 3)
+        return None
 
     def _at_start(self, expr: Expr) -> Expr:
         time = self.model.time
@@ -212,7 +237,7 @@ def widened(expr: Expr, fronts: tuple[Front, ...]) -> Expr:
 
     At the initial time they are unchanged, but that a jump is as wide as its front.
     """
-    moved = {level: later for front in fronts if front.shape.speed for level, later in front.levels.items()}
+    moved = {level: later for front in fronts if front.moves for level, later in front.levels.items()}
 
     def share(condition: Expr) -> Expr:
         """How far a condition holds, between 0 and 1."""

@@ -18,7 +18,6 @@ from numpy.typing import NDArray
 from apnn.compiler.graph import (
     COS_THETA,
     RELATIVE_SPEED,
-    Axis,
     Boltzmann,
     EdgeFlux,
     Expr,
@@ -29,7 +28,6 @@ from apnn.compiler.graph import (
     Primed,
     Table,
     Unknown,
-    axis_of,
 )
 
 Array: TypeAlias = NDArray[np.float64]
@@ -123,7 +121,7 @@ class Evaluator:
                 return _interpolate(op, self._value(op.operand))
             case Primed():
                 return self(op.operand).swapaxes(1, 2)
-            case Integral() if axis_of(op.over[0]) is Axis.PRIMED:
+            case Integral(is_kernel=True):
                 return self._integrate(self(op.operand).swapaxes(1, 2)).swapaxes(1, 2)
             case Integral():
                 return self._integrate(self(op.operand))

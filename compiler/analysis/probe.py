@@ -15,7 +15,6 @@ from apnn.compiler.analysis.velocity_sets import probe_rule
 from apnn.compiler.graph import (
     Axis,
     Boltzmann,
-    Coordinate,
     Expr,
     Integral,
     Node,
@@ -23,8 +22,8 @@ from apnn.compiler.graph import (
     axes,
     axis_of,
     descendants,
-    node,
     operands,
+    twin,
 )
 from apnn.compiler.model import Model, RandomVariable
 from apnn.compiler.separation import POINTWISE
@@ -159,10 +158,10 @@ class Probe:
         grids = [row[own] for (nodes, _), own in zip(rules, places, strict=True) for row in np.atleast_2d(nodes)]
         self.nodes = {c: grid.reshape(1, -1, 1) for c, grid in zip(model.kinetic_coordinates, grids, strict=True)}
         self.weights = np.prod(np.meshgrid(*(weights for _, weights in rules), indexing="ij"), axis=0).reshape(1, -1, 1)
-        primed = {node(Coordinate(f"{c.label}'", Axis.PRIMED)): v.swapaxes(1, 2) for c, v in self.nodes.items()}
+        twins = {twin(c): nodes.swapaxes(1, 2) for c, nodes in self.nodes.items()}
         points = revealing_points(model, exprs)
         self._count = max([PROBE_POINTS, *map(np.size, points.values())])
-        self.values = {**points, **self.nodes, **primed}
+        self.values = {**points, **self.nodes, **twins}
         self._drawn: dict[tuple[Unknown, tuple[Node, ...], int], Array] = {}
 
     def _rule(self, coordinate: Node) -> tuple[Array, Array]:
@@ -187,11 +186,20 @@ class Probe:
         return lower + (upper - lower) * (nodes + 1) / 2, weights * (upper - lower) / 2
 
     def evaluator(self, functions: Functions | None = None) -> Evaluator:
-        return Evaluator(self.values, self.weights, functions)
+        """`functions` stand for the unknowns, and are the `generic` ones unless given."""
+        return Evaluator(self.values, self.weights, functions or self.generic)
+
+    def __call__(self, expr: Expr) -> Array:
+        """`expr` for generic unknowns. Expressions with parts in common are quicker through one `evaluator`."""
+        return self.evaluator()(expr)
 
     def integrate(self, integrand: Array) -> Array:
         total: Array = (integrand * self.weights).sum(axis=1, keepdims=True)
         return total
+
+    def cancels(self, integrand: Array, tolerance: float = TOLERANCE) -> bool:
+        """Whether the integral over velocity vanishes, next to that of the absolute value."""
+        return relative_size(self.integrate(integrand), self.integrate(np.abs(integrand))) < tolerance
 
     def is_affine(self, expr: Expr) -> bool:
         """Whether `expr` is linear, but for a source, in all unknowns together."""

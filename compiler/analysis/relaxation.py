@@ -19,14 +19,14 @@ from apnn.compiler.analysis.exchange import cancelling
 from apnn.compiler.analysis.probe import TOLERANCE, Probe, relative_size
 from apnn.compiler.analysis.scaling import Balance
 from apnn.compiler.calculus import derivative_of, put_in
+from apnn.compiler.decimals import exact
 from apnn.compiler.graph import Constant, Expr, Integral, Node, Unknown, find, node, substitute
-from apnn.compiler.moments import exact
 from apnn.compiler.normal_form import Normaliser
 from apnn.compiler.separation import is_kinetic, is_static
 
 
 def find_relaxation(probe: Probe, balance: Balance, initial: Mapping[Node, Expr]) -> Collision | None:
-    unknown, generic = balance.unknown.symbol, probe.evaluator(probe.generic)
+    unknown, generic = balance.unknown.symbol, probe.evaluator()
     frequency = derivative_of(balance.stiff, unknown)
     if unknown not in initial or frequency == 0 or is_kinetic(frequency):
         return None
@@ -48,7 +48,7 @@ def find_relaxation(probe: Probe, balance: Balance, initial: Mapping[Node, Expr]
     if not relative_size(generic(rebuilt - target), generic(target)) < 10 * TOLERANCE:
         return None
     means = [float(generic(integrate(each * initial[unknown])).mean()) for each in invariants]
-    typical = tuple(exact(float(f"{each:.2g}") * (abs(each) > TOLERANCE * abs(means[0]))) for each in means)
+    typical = tuple(exact(each, digits=2) if abs(each) > TOLERANCE * abs(means[0]) else S.Zero for each in means)
     shape = relaxation.equilibrium(typical)
     rate = float(np.mean(generic(put_in(frequency, {unknown: shape}))))
     if not (is_static(shape) and (generic(shape) >= 0).all() and rate > 0):

@@ -23,7 +23,9 @@ from apnn.compiler.analysis.scaling import Balance
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.analysis.velocity_sets import set_axes
 from apnn.compiler.calculus import derivative_of
+from apnn.compiler.decimals import rounded
 from apnn.compiler.graph import Expr, Integral, Node, Unknown, coordinates, find, leaves
+from apnn.compiler.model import Interval
 from apnn.compiler.separation import is_kinetic, separate
 from apnn.compiler.settings import AxisBasis, Discretization
 
@@ -55,17 +57,8 @@ def discretize(structure: Structure, fronts: Sequence[Front], overrides: Mapping
     model = structure.model
     symmetry = structure.symmetry
     chosen = dict(zip(model.kinetic_coordinates, _axes(structure, fronts), strict=True))
-    degree = max((axis.size - 1 for axis in chosen.values() if axis.modal), default=0)
-    degree = overrides.get("degree", degree)
-    axes = {}
-    for v, axis in chosen.items():
-        # A degree that the user asks for widens every modal axis that needs it.
-        size = degree + 1 if axis.modal and "degree" in overrides and not _is_passive(structure, v) else axis.size
-        given = overrides.get("axes", {}).get(v.label, {})
-        merged = vars(axis) | {"size": min(size, degree + 1) if axis.modal else size} | given
-        axes[v.label] = AxisBasis(**merged | {"range": tuple(merged["range"])})
-    if "degree" not in overrides:
-        degree = max((axis.size - 1 for axis in axes.values() if axis.modal), default=0)
+    axes = {v.label: _overridden(structure, v, axis, overrides) for v, axis in chosen.items()}
+    degree = overrides.get("degree", max((axis.size - 1 for axis in axes.values() if axis.modal), default=0))
     pair = tuple(v.label for v in symmetry.isotropic)
     isotropic = pair if pair and axes[pair[0]] == axes[pair[1]] and axes[pair[0]].basis == "hermite" else ()
     even = [v.label for v in symmetry.even if axes[v.label].basis == "hermite" and axes[v.label].center == 0]
@@ -79,15 +72,25 @@ def discretize(structure: Structure, fronts: Sequence[Front], overrides: Mapping
     )
 
 
-def _streams(structure: Structure, v: Node) -> bool:
-    """Whether `v` carries transport in space, or is pushed by a force."""
-    model = structure.model
+def _overridden(structure: Structure, v: Node, axis: AxisBasis, overrides: Mapping[str, Any]) -> AxisBasis:
+    if axis.modal and "degree" in overrides:  # it widens only the axes that need it
+        size = overrides["degree"] + 1
+        axis = replace(axis, size=min(size, axis.size) if _is_passive(structure, v) else size)
+    axis = replace(axis, **overrides.get("axes", {}).get(v.label, {}))
+    return replace(axis, range=(axis.range[0], axis.range[1]))  # a spec gives a list
+
+
+def _crosses(structure: Structure, v: Node, coordinate: Node) -> bool:
+    """Whether `v` carries a kinetic unknown along `coordinate`."""
     return any(
-        v in leaves(derivative_of(balance.residual, balance.unknown.symbol, interval.coordinate))
-        or derivative_of(balance.slow + balance.middle, balance.unknown.symbol, v) != 0
-        for balance in structure.balances
-        for interval in model.space
+        v in leaves(derivative_of(each.residual, each.unknown.symbol, coordinate)) for each in structure.balances
     )
+
+
+def _streams(structure: Structure, v: Node) -> bool:
+    """Whether `v` carries transport in space, or is pushed there by a force."""
+    pushed = any(derivative_of(each.slow + each.middle, each.unknown.symbol, v) != 0 for each in structure.balances)
+    return any(pushed or _crosses(structure, v, each.coordinate) for each in structure.model.space)
 
 
 def _is_passive(structure: Structure, v: Node) -> bool:
@@ -113,7 +116,7 @@ def _heated(structure: Structure, fronts: Sequence[Front], v: Node) -> Spread:
     dimensions = len(structure.model.velocity.components)
     drifts = [each.means[1] - each.means[0] for each in structure.spreads.values() if each.means]
     hottest = spread.variances[1] + sum(drift**2 for drift in drifts) / (4 * dimensions)
-    shocked = SHOCK_HEATING ** (3 / dimensions) if any(front.shape.speed for front in fronts) else 1.0
+    shocked = SHOCK_HEATING ** (3 / dimensions) if any(front.moves for front in fronts) else 1.0
     return replace(spread, variances=(spread.variances[0], hottest * shocked))
 
 
@@ -125,30 +128,23 @@ def _axes(structure: Structure, fronts: Sequence[Front]) -> list[AxisBasis]:
         data = [each.data["value"] for each in structure.boundary if "value" in each.data]
         residuals = [each.residual for each in structure.balances]
         axes = set_axes(model, [*residuals, *structure.initial.values(), *data, *model.outputs.values()])
-    for each in model.internal:
-        first, last = structure.spreads[each.coordinate].support or AxisBasis.range
-        margin = INTERNAL_MARGIN * (last - first) if structure.spreads[each.coordinate].support else 0.0
-        lower = each.lower if math.isfinite(each.lower) else _rounded(first - margin)
-        upper = each.upper if math.isfinite(each.upper) else _rounded(last + margin)
-        bounded = math.isfinite(each.upper - each.lower)
-        axes.append(
-            AxisBasis(
-                "half_range", TWO_SIDED_NODES if lower < 0 < upper else INTERNAL_NODES[bounded], range=(lower, upper)
-            )
-        )
+    axes += [_internal_axis(each, structure.spreads[each.coordinate]) for each in model.internal]
     return [_uncrowded(structure, v, axis) for v, axis in zip(model.kinetic_coordinates, axes, strict=True)]
+
+
+def _internal_axis(interval: Interval, spread: Spread) -> AxisBasis:
+    """An infinite end is cut a little beyond the data."""
+    first, last = spread.support or AxisBasis.range
+    margin = INTERNAL_MARGIN * (last - first) if spread.support else 0.0
+    lower = interval.lower if math.isfinite(interval.lower) else _rounded(first - margin)
+    upper = interval.upper if math.isfinite(interval.upper) else _rounded(last + margin)
+    size = TWO_SIDED_NODES if lower < 0 < upper else INTERNAL_NODES[math.isfinite(interval.upper - interval.lower)]
+    return AxisBasis("half_range", size, range=(lower, upper))
 
 
 def _relaxes_unevenly(balance: Balance, v: Node) -> bool:
     """Whether the collision frequency varies with `v`. The first departure from equilibrium is then no polynomial."""
     return v in coordinates(derivative_of(balance.stiff, balance.unknown.symbol))
-
-
-def _crosses(structure: Structure, v: Node, coordinate: Node) -> bool:
-    """Whether `v` carries a kinetic unknown along `coordinate`."""
-    return any(
-        v in leaves(derivative_of(each.residual, each.unknown.symbol, coordinate)) for each in structure.balances
-    )
 
 
 def _boltzmann_at_walls(structure: Structure, v: Node, spread: Spread) -> AxisBasis | None:
@@ -200,50 +196,51 @@ def _keeps_its_degree(structure: Structure, v: Node) -> bool:
 
 def _axis(structure: Structure, fronts: Sequence[Front], v: Node) -> AxisBasis:
     model = structure.model
-    dimensions = min(3, max(1, sum(_streams(structure, each) for each in model.kinetic_coordinates)))
     spread = _heated(structure, fronts, v)
     if structure.has_boltzmann and (axis := _boltzmann_at_walls(structure, v, spread)):
         return axis
-    lower, upper = model.bounds(v)
-    walled = any(
-        is_kinetic(each.unknown)
-        and each.kind not in ("periodic", "neumann")
-        and _crosses(structure, v, each.coordinate)
-        for each in structure.boundary
-    )
-    if math.isfinite(lower) and math.isfinite(upper):
+    dimensions = min(3, max(1, sum(_streams(structure, each) for each in model.kinetic_coordinates)))
+    faces = [
+        each for each in structure.boundary if is_kinetic(each.unknown) and each.kind not in ("periodic", "neumann")
+    ]
+    walled = any(_crosses(structure, v, each.coordinate) for each in faces)
+    if all(map(math.isfinite, model.bounds(v))):
         return _bounded_axis(structure, v, dimensions, walled)
+    widths = [front.shape.width for front in fronts if front.moves and model.time is not None]
+    return _unbounded_axis(structure, v, spread, dimensions, walled, widths)
+
+
+def _unbounded_axis(
+    structure: Structure, v: Node, spread: Spread, dimensions: int, walled: bool, front_widths: Sequence[float]
+) -> AxisBasis:
+    """Hermite functions where the solution is smooth and its tails are in reach, and otherwise a grid."""
+    bounds = structure.model.bounds(v)
+    whole_line = all(map(math.isinf, bounds))
     center, temperature, damping = _hermite_frame(structure, spread, v)
     lowest = LOWEST_DEGREE
-    if dimensions == 1 and any(_relaxes_unevenly(each, v) for each in structure.balances):
-        lowest = UNEVEN_DEGREE
     if structure.has_boltzmann:
         lowest, dimensions = BOLTZMANN_DEGREE[dimensions], max(dimensions, 2)
+    elif dimensions == 1 and any(_relaxes_unevenly(each, v) for each in structure.balances):
+        lowest = UNEVEN_DEGREE
     tail = tail_degree(spread, center, temperature, damping, TAIL_TOLERANCE[dimensions])
-    moving = [front.shape.width for front in fronts if front.shape.speed]
-    whole_line = math.isinf(lower) and math.isinf(upper)
     if whole_line and _is_passive(structure, v) and spread.support is None:
         exact = tail == 0 and _keeps_its_degree(structure, v)
-        degree = FLUX_DEGREE if exact else TRANSVERSE_DEGREE - 2 * bool(moving)
+        degree = FLUX_DEGREE if exact else TRANSVERSE_DEGREE - 2 * bool(front_widths)
         return AxisBasis("hermite", max(degree, spread.degree) + 1, center, temperature, damping)
-    speed = math.sqrt(temperature / (1 + damping * temperature))
-    mixing = mixing_degree(structure, speed, True, dimensions)
-    smooth = spread.support is None and structure.smooth_in_velocity and not walled
-    spacing = math.inf
-    if moving and model.time is not None:
-        # Each velocity carries its own copy of a front until it collides, and the copies have to overlap.
-        mixing, flight = min(mixing, FRONT_DEGREE[dimensions]), _free_flight(structure)
-        if dimensions == 1:
-            smooth, spacing = False, 1.5 * min(moving) / flight
-    if whole_line and (
-        structure.has_boltzmann or (damping and not walled) or (smooth and tail <= HIGHEST_DEGREE[dimensions] // 2)
-    ):
+
+    # Each velocity carries its own copy of a front until it collides, and a grid has to make the copies overlap.
+    spacing = 1.5 * min(front_widths) / _free_flight(structure) if front_widths and dimensions == 1 else math.inf
+    smooth = spread.support is None and structure.smooth_in_velocity and not walled and math.isinf(spacing)
+    in_reach = smooth and tail <= HIGHEST_DEGREE[dimensions] // 2
+    if whole_line and (structure.has_boltzmann or (damping and not walled) or in_reach):
+        mixing = mixing_degree(structure, math.sqrt(temperature / (1 + damping * temperature)), True, dimensions)
+        mixing = min(mixing, FRONT_DEGREE[dimensions]) if front_widths else mixing
         degree = min(max(tail + spread.degree, mixing, lowest), HIGHEST_DEGREE[dimensions])
         return AxisBasis("hermite", degree + 1, center, temperature, damping)
     if damping * temperature > FLAT_ENVELOPE / 2:
         bell = replace(spread, means=(center, center), variances=(1 / damping, 1 / damping), support=None)
-        return replace(_grid(bell, (lower, upper), dimensions, walled, spacing), relative=True)
-    return _grid(spread, (lower, upper), dimensions, walled, spacing)
+        return replace(_grid(bell, bounds, dimensions, walled, spacing), relative=True)
+    return _grid(spread, bounds, dimensions, walled, spacing)
 
 
 def _free_flight(structure: Structure) -> float:
@@ -273,7 +270,7 @@ def _grid(spread: Spread, bounds: tuple[float, float], dimensions: int, walled: 
 
 
 def _rounded(number: float) -> float:
-    return float(f"{number:.3g}")
+    return rounded(number, 3)
 
 
 def _hermite_frame(structure: Structure, spread: Spread, v: Node) -> tuple[float, float, float]:

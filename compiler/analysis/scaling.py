@@ -16,10 +16,22 @@ import sympy
 from sympy import S
 
 from apnn.compiler.calculus import derivative_of, differentiate
+from apnn.compiler.decimals import exact
 from apnn.compiler.errors import Place, refusal
-from apnn.compiler.graph import Axis, EdgeFlux, Expr, Node, Unknown, axis_of, descendants, find, leaves, node
+from apnn.compiler.graph import (
+    Axis,
+    EdgeFlux,
+    Expr,
+    Node,
+    Unknown,
+    descendants,
+    find,
+    leaves,
+    node,
+    record,
+    uses,
+)
 from apnn.compiler.model import Model, UnknownFunction
-from apnn.compiler.moments import exact
 from apnn.compiler.normal_form import Normaliser
 from apnn.compiler.separation import expand_over, is_kinetic, separate
 
@@ -58,7 +70,7 @@ def balances(model: Model, normalise: Normaliser) -> tuple[Balance, ...]:
     for _ in model.unknowns:
         candidates = [(unknown, index) for unknown in model.unknowns if unknown not in paired for index in left]
         unknown, index = max(candidates, key=lambda pair: _claim(pair[0], residuals[pair[1]]))
-        if not any(op.label == unknown.symbol.label for op in find(Unknown, *residuals).values()):
+        if not any(uses(each, unknown.symbol) for each in residuals):
             raise refusal(model.place("equation"), f"no equation holds the unknown '{unknown.symbol.label}'")
         if unknown.kinetic != is_kinetic(residuals[index]):
             kind = "depends" if unknown.kinetic else "does not depend"
@@ -88,14 +100,15 @@ def _edge_fluxes(model: Model, residual: Expr) -> Expr:
 
 
 def _claim(unknown: UnknownFunction, residual: Expr) -> tuple[bool, bool, int]:
-    own = [op for op in find(Unknown, residual).values() if op.label == unknown.symbol.label]
-    in_time = any(axis_of(along) is Axis.TIME for op in own for along in op.derivatives)
+    """How well an equation suits an unknown: by its kind, its time derivative, and its highest derivative."""
+    own = uses(residual, unknown.symbol)
+    in_time = any(op.is_differentiated(Axis.TIME) for op in own)
     return unknown.kinetic == is_kinetic(residual), in_time, max((len(op.derivatives) for op in own), default=-1)
 
 
 def _balance(model: Model, unknown: UnknownFunction, residual: Expr, place: Place) -> Balance:
     rate = S.Zero if model.time is None else derivative_of(residual, unknown.symbol, model.time.coordinate)
-    if any(axis_of(along) is Axis.TIME for op in find(Unknown, rate).values() for along in op.derivatives):
+    if any(op.is_differentiated(Axis.TIME) for op in find(Unknown, rate).values()):
         raise refusal(place, "the equation is not linear in its time derivative", "solve it for the time derivative")
     if rate == 0 and model.time is not None and unknown.kinetic:
         cause = f"the spec has a time, but this equation has no d{model.time.coordinate.label}({unknown.symbol.label})"
@@ -107,7 +120,7 @@ def _balance(model: Model, unknown: UnknownFunction, residual: Expr, place: Plac
     knudsen = S.One if model.knudsen is None else model.knudsen
 
     def total(chosen: list[Expr]) -> Expr:
-        return sympy.Add(*(_times(knudsen**order, orders[order]) for order in chosen))
+        return sympy.Add(*(knudsen**order * orders[order] for order in chosen))
 
     everything = sorted(orders)
     leading, *between = [order for order in everything if order < 0] or [S.Zero]
@@ -127,16 +140,10 @@ def _balance(model: Model, unknown: UnknownFunction, residual: Expr, place: Plac
     )
 
 
-def _times(factor: Expr, terms: Expr) -> Expr:
-    return terms if factor == 1 else factor * terms
-
-
 def _transport_coefficient(model: Model, unknown: UnknownFunction, residual: Expr) -> Expr:
-    """The part, free of velocity, of the coefficient of the unknown's highest derivative."""
+    """The part, free of velocity, of the coefficient of the unknown's first derivative in space."""
     own = [leaf for leaf in leaves(residual) if isinstance(leaf.op, Unknown) and leaf.label == unknown.symbol.label]
-    spatial = [
-        leaf for leaf in own if any(axis_of(along) is Axis.SPACE for along in find(Unknown, leaf)[leaf].derivatives)
-    ]
+    spatial = [leaf for leaf in own if record(leaf).is_differentiated(Axis.SPACE)]
     if not spatial or not unknown.kinetic:
         return S.One
     coefficients = list(separate(residual.diff(min(spatial, key=str)), model.velocity.components).values())

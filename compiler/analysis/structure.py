@@ -30,7 +30,7 @@ from apnn.compiler.analysis.scaling import Balance, balances, by_order
 from apnn.compiler.analysis.symmetry import Symmetry, find_symmetry
 from apnn.compiler.calculus import derivative_of
 from apnn.compiler.errors import refusal
-from apnn.compiler.graph import Axis, Boltzmann, Expr, Node, Unknown, axis_of, find, maxwellian
+from apnn.compiler.graph import Axis, Boltzmann, Expr, Node, axis_of, find, maxwellian, uses
 from apnn.compiler.model import BoundaryCondition, Model
 from apnn.compiler.normal_form import Normaliser
 from apnn.compiler.separation import is_kinetic, join, separate
@@ -70,20 +70,23 @@ class Structure:
     def is_periodic(self, coordinate: Node) -> bool:
         return _is_periodic(self.model, coordinate)
 
+    def balance_of(self, unknown: Node) -> Balance:
+        return next(each for each in self.balances if each.unknown.symbol == unknown)
+
+    @property
+    def leading(self) -> Balance:
+        """The equation of the first kinetic unknown, which sets the scales of the problem."""
+        return next(each for each in self.balances if each.unknown.kinetic)
+
 
 def analyse(model: Model) -> Structure:
     normalise = Normaliser(model)
     equations = balances(model, normalise)
     initial = {unknown: normalise(value) for unknown, value in model.initial.items()}
     boundary = tuple(_normalised(condition, normalise) for condition in model.boundary)
-    placed = [
-        *((unknown, Datum(value, model.place("initial", unknown.label))) for unknown, value in initial.items()),
-        *((each.unknown, Datum(value, each.place)) for each in boundary for value in _emitted(model, each)),
-    ]
-    given = [datum for _, datum in placed]
+    given, kinetic = _data(model, initial, boundary)
     in_equations = [Datum(balance.residual, balance.place) for balance in equations]
-    placed += [(balance.unknown.symbol, datum) for balance, datum in zip(equations, in_equations, strict=True)]
-    if unbounded := without_cutoff(model, [datum for unknown, datum in placed if is_kinetic(unknown)]):
+    if unbounded := without_cutoff(model, [*kinetic, *(each for each in in_equations if is_kinetic(each.expr))]):
         return analyse(unbounded)
     in_equations += [datum for balance in equations for datum in _baths(model, balance)]
     spread = spreads(model, [*given, *in_equations])
@@ -127,6 +130,15 @@ def _normalised(condition: BoundaryCondition, normalise: Normaliser) -> Boundary
     return replace(condition, data=data)
 
 
+def _data(
+    model: Model, initial: Mapping[Node, Expr], boundary: Sequence[BoundaryCondition]
+) -> tuple[list[Datum], list[Datum]]:
+    """The initial and boundary data of all unknowns, and those of the kinetic ones."""
+    owned = [(unknown, Datum(value, model.place("initial", unknown.label))) for unknown, value in initial.items()]
+    owned += [(each.unknown, Datum(value, each.place)) for each in boundary for value in _emitted(model, each)]
+    return [datum for _, datum in owned], [datum for unknown, datum in owned if is_kinetic(unknown)]
+
+
 def _emitted(model: Model, condition: BoundaryCondition) -> Iterator[Expr]:
     """What a boundary sends into the domain."""
     if "T" in condition.data:
@@ -153,14 +165,10 @@ def _probe_scales(model: Model, spread: Mapping[Node, Spread], in_equations: Seq
         in_equations = [*in_equations, *moment_weights(in_equations)]
     scales = []
     for v, own in spreads(model, in_equations).items():
-        scale = (spread[v] if own.variances is None else own).scale(model.bounds(v))
         lower, upper = model.bounds(v)
-        if (
-            axis_of(v) is Axis.INTERNAL
-            and math.isfinite(lower)
-            and math.isinf(upper)
-            and (support := spread[v].support)
-        ):
+        scale = (spread[v] if own.variances is None else own).scale((lower, upper))
+        like_energy = axis_of(v) is Axis.INTERNAL and math.isfinite(lower) and math.isinf(upper)
+        if like_energy and (support := spread[v].support):
             typical = (support[1] - lower) / SUPPORT_SCALES
             scale = Scale(lower + typical, typical**2)
         scales.append(scale if own.variances is None else replace(scale, variance=PROBE_NARROWING * scale.variance))
@@ -168,7 +176,7 @@ def _probe_scales(model: Model, spread: Mapping[Node, Spread], in_equations: Seq
 
 
 def _density(probe: Probe, given: Sequence[Datum]) -> float:
-    evaluate = probe.evaluator(probe.generic)
+    evaluate = probe.evaluator()
     sizes = [0.0]
     for datum in given:
         values = evaluate(datum.expr)
@@ -189,24 +197,23 @@ def _with_collision(
         alone = with_fields_added(probe, candidate, equations) if partners(candidate, equations) else candidate
         if alone is None or not _is_local(alone.stiff, unknown):
             continue
-        collision = CollisionFinder(probe, unknown, alone.stiff, density).find() or find_relaxation(
-            probe, alone, initial
-        )
+        collision = CollisionFinder(probe, unknown, alone.stiff, density).find()
+        collision = collision or find_relaxation(probe, alone, initial)
         if collision is None or abs(collision.rate) < TOLERANCE:
             continue
+        if not collision.rate < 0:
+            return alone, collision
+        # Diffusion keeps the problem well-posed, and then the state found is merely unstable, as in synchronisation.
         v = probe.model.velocity.components[0]
-        if collision.rate < 0 and (probe.evaluator(probe.generic)(derivative_of(alone.stiff, unknown, v, v)) < 0).all():
-            continue  # Diffusion keeps the problem well-posed, and the state found is unstable, as in synchronisation.
-        if collision.rate < 0:
+        if not (probe(derivative_of(alone.stiff, unknown, v, v)) < 0).all():
             cause = "the collision term drives the solution away from equilibrium, so the problem is ill-posed"
             raise refusal(balance.place, cause, "check its sign: a relaxation reads (equilibrium − f)/ε on the right")
-        return alone, collision
     return balance, None
 
 
 def _is_local(expr: Expr, unknown: Node) -> bool:
-    own = [op for op in find(Unknown, expr).values() if op.label == unknown.label]
-    return bool(own) and all(axis_of(along) not in (Axis.TIME, Axis.SPACE) for op in own for along in op.derivatives)
+    own = uses(expr, unknown)
+    return bool(own) and not any(op.is_differentiated(Axis.TIME, Axis.SPACE) for op in own)
 
 
 def _local_parts(model: Model, balance: Balance) -> Iterator[Balance]:
@@ -249,7 +256,7 @@ def _regime(model: Model, equations: Sequence[Balance]) -> Regime | None:
 def moments_vanish(structure: Structure, collision: Collision, expr: Expr) -> bool:
     """Whether `expr` has no conserved moments, whatever its unknowns are."""
     probe = structure.probe
-    evaluate = probe.evaluator(probe.generic)
+    evaluate = probe.evaluator()
     integrands = [evaluate(expr) * evaluate(polynomial * collision.weight) for polynomial in collision.polynomials]
     size = np.array(max(float(probe.integrate(np.abs(each)).max()) for each in integrands))
     return math.isfinite(size) and all(relative_size(probe.integrate(each), size) < TOLERANCE for each in integrands)

@@ -10,11 +10,11 @@ from sympy import S
 from apnn.compiler.analysis.fronts import signal_speed
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.calculus import derivative_of, differentiate
+from apnn.compiler.decimals import exact, rounded
 from apnn.compiler.derivation.walls import WALLS, returned, suits_initial_data
 from apnn.compiler.errors import refusal
 from apnn.compiler.graph import Expr, Node, Trace, node
 from apnn.compiler.model import BoundaryCondition
-from apnn.compiler.moments import exact
 from apnn.compiler.separation import is_kinetic, is_static, separate
 
 FACE_EMPHASIS = 4.0
@@ -27,14 +27,10 @@ def periodic_residual(structure: Structure, function: Expr, coordinate: Node) ->
 
 def inward_speed(structure: Structure, condition: BoundaryCondition) -> Expr:
     """The function of velocity that carries a kinetic unknown in through a face; it is negative on the way out."""
-    residual = next(each.residual for each in structure.balances if each.unknown.symbol == condition.unknown)
+    residual = structure.balance_of(condition.unknown).residual
     transport = derivative_of(residual, condition.unknown, condition.coordinate)
     terms = separate(transport, structure.model.velocity.components)
-    signs = {
-        float(sign)
-        for value in terms.values()
-        for sign in structure.probe.evaluator(structure.probe.generic)(sympy.sign(value)).flat
-    }
+    signs = {float(sign) for value in terms.values() for sign in structure.probe(sympy.sign(value)).flat}
     if len(terms) != 1 or not is_static(speed := next(iter(terms))) or len(signs) != 1:
         cause = (
             f"it is unclear which velocities enter here: the speed along {condition.coordinate.label} "
@@ -77,7 +73,7 @@ def face_weight(structure: Structure, condition: BoundaryCondition) -> Expr:
 def face_emphasis(structure: Structure, condition: BoundaryCondition) -> float:
     """The weight that makes a mismatch on a face cost as much as the residual that would cause the same error."""
     model = structure.model
-    balance = next(each for each in structure.balances if each.unknown.symbol == condition.unknown)
+    balance = structure.balance_of(condition.unknown)
     lower, upper = model.bounds(condition.coordinate)
     speed, depth = signal_speed(structure), upper - lower
     if balance.evolves:
@@ -88,4 +84,4 @@ def face_emphasis(structure: Structure, condition: BoundaryCondition) -> float:
     else:
         rate = speed / depth if balance.unknown.kinetic else 1 / depth**2
     emphasis = FACE_EMPHASIS * rate**2 * depth / (speed if balance.unknown.kinetic else 1.0)
-    return float(f"{emphasis * (depth**2 if condition.kind == 'neumann' else 1.0):.1g}")
+    return rounded(emphasis * (depth**2 if condition.kind == "neumann" else 1.0), 1)

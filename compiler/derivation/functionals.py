@@ -16,6 +16,7 @@ from sympy import S
 from apnn.compiler.analysis.numeric import Evaluator
 from apnn.compiler.analysis.probe import constants
 from apnn.compiler.analysis.structure import Structure
+from apnn.compiler.decimals import exact
 from apnn.compiler.errors import Place, refusal
 from apnn.compiler.graph import (
     Axis,
@@ -35,7 +36,6 @@ from apnn.compiler.graph import (
     substitute,
 )
 from apnn.compiler.model import Model
-from apnn.compiler.moments import exact
 from apnn.compiler.normal_form import Normaliser
 from apnn.compiler.separation import is_kinetic, is_static
 
@@ -49,7 +49,7 @@ class Reduction:
     at: tuple[tuple[Node, float], ...]
 
 
-def is_functional(each: Node) -> bool:
+def _is_functional(each: Node) -> bool:
     over = each.op.over if isinstance(each.op, Integral) else ()
     return isinstance(each.op, Trace) or any(axis_of(along) in (Axis.TIME, Axis.SPACE) for along in over)
 
@@ -85,9 +85,9 @@ class Functionals:
         def inside(part: Expr) -> Expr:
             return self._hoisted(part, place)
 
-        holders = (leaf for leaf in leaves(expr) if any(map(is_functional, descendants(leaf))))
+        holders = (leaf for leaf in leaves(expr) if any(map(_is_functional, descendants(leaf))))
         return expr.xreplace(
-            {leaf: self._named(leaf, place) if is_functional(leaf) else map_operands(leaf, inside) for leaf in holders}
+            {leaf: self._named(leaf, place) if _is_functional(leaf) else map_operands(leaf, inside) for leaf in holders}
         )
 
     def _named(self, target: Node, place: Place) -> Expr:
@@ -97,7 +97,7 @@ class Functionals:
             op = core.op if isinstance(core, Node) else None
             if isinstance(op, Trace) and op.along not in (*over, *at):
                 at[op.along] = self._value(op, place)
-            elif isinstance(op, Integral) and is_functional(core) and not set(op.over) & {*over, *at}:
+            elif isinstance(op, Integral) and _is_functional(core) and not set(op.over) & {*over, *at}:
                 over += op.over
             elif not isinstance(op, Named):
                 break

@@ -34,6 +34,7 @@ from apnn.compiler.graph import (
     node,
     rewriter,
     substitute,
+    uses,
 )
 from apnn.compiler.normal_form import Normaliser
 from apnn.compiler.separation import expand_over, join
@@ -79,12 +80,12 @@ def find_limit(structure: Structure, decomposition: Decomposition) -> Limit | No
     if not systems or any(each is None or each.equation.epsilon == 1 for each in systems):
         return None
     try:
-        return Closure(structure, decomposition).limit()
+        return _Closure(structure, decomposition).limit()
     except _NotClosed:
         return None
 
 
-class Closure:
+class _Closure:
     def __init__(self, structure: Structure, decomposition: Decomposition) -> None:
         self.structure = structure
         self.model = structure.model
@@ -106,7 +107,7 @@ class Closure:
             raise _NotClosed
         return limit
 
-    def moments(self, system: MicroMacro, part: Expr, value: Expr | None = None) -> list[Law]:
+    def _moments(self, system: MicroMacro, part: Expr, value: Expr | None = None) -> list[Law]:
         """The conserved moments of `part` of an equation at equilibrium, or of its change along `value`."""
         unknown = system.split.unknown
         carried: dict[Node, Expr] = {}
@@ -128,12 +129,11 @@ class Closure:
 
     def _conservation(self, system: MicroMacro, remainders: Mapping[Node, Expr]) -> dict[str, Law]:
         split, equation = system.split, system.equation
-        parts = [self.moments(system, self._leading(equation.slow))]
+        parts = [self._moments(system, self._leading(equation.slow))]
         if equation.middle != 0:
-            parts.append(self.moments(system, self._leading(equation.middle), remainders[split.remainder]))
-        laws = {}
+            parts.append(self._moments(system, self._leading(equation.middle), remainders[split.remainder]))
+        laws, along = {}, [interval.coordinate for interval in self.model.extent]
         for field, *own in zip(split.macro, *parts, strict=True):
-            along = [interval.coordinate for interval in self.model.extent]
             fluxes = {c: sympy.Add(*(law.fluxes.get(c, S.Zero) for law in own)) for c in along}
             law = Law({c: flux for c, flux in fluxes.items() if flux != 0}, sympy.Add(*(law.rest for law in own)))
             if law.residual == 0:
@@ -143,8 +143,7 @@ class Closure:
 
     def _remainder(self, system: MicroMacro) -> Expr:
         split, equation = system.split, system.equation
-        others = {each.label for each in self.equilibria} - {split.unknown.label}
-        coupled = any(op.label in others for op in find(Unknown, equation.middle).values())
+        coupled = uses(equation.middle, *(self.equilibria.keys() - {split.unknown}))
         if system.fast != 0 or system.constraint != 0 or coupled:
             raise _NotClosed
         operator = self._change(self._leading(equation.stiff), split.unknown, split.remainder)
@@ -166,11 +165,9 @@ class Closure:
 
     def _put(self, expr: Expr, values: Mapping[Node, Expr]) -> Expr:
         """`expr` for these `values` of the kinetic unknowns, with their moments written out so that they cancel."""
-        labels = {each.label for each in values}
 
         def opened(each: Node) -> Expr:
-            holds = any(op.label in labels for op in find(Unknown, each).values())
-            return each.op.operand if holds and isinstance(each.op, Named) else each
+            return each.op.operand if isinstance(each.op, Named) and uses(each, *values) else each
 
         return self.normalise(put_in(rewriter(opened)(expr), values))
 

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-import numpy as np
 import sympy
 from sympy import S
 
@@ -28,10 +27,8 @@ def cancelling_moments(structure: Structure) -> Callable[[Expr], Expr | None]:
     probe = structure.probe
 
     def known_moment(factor: Expr) -> Expr | None:
-        if not is_static(factor) or find(Boltzmann, factor):
-            return None
-        values = probe.evaluator()(factor)
-        return S.Zero if relative_size(probe.integrate(values), probe.integrate(np.abs(values))) < 1e-13 else None
+        fixed = is_static(factor) and not find(Boltzmann, factor)
+        return S.Zero if fixed and probe.cancels(probe(factor), 1e-13) else None
 
     return known_moment
 
@@ -90,8 +87,7 @@ class Inverse:
         if frequency == 0 or not self.split.linear:
             return None
         found = -source / sympy.factor(frequency)
-        probe = self.structure.probe
-        evaluate = probe.evaluator(probe.generic)
+        evaluate = self.structure.probe.evaluator()
         differential = any(derivative_of(self.operator, self.split.remainder, v) != 0 for v in self.normalise.kinetic)
         if differential or Axis.PRIMED in axes(found):
             return None

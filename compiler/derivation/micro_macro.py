@@ -12,6 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import sympy
 from sympy import S
@@ -21,7 +22,7 @@ from apnn.compiler.analysis.structure import Structure, moments_vanish
 from apnn.compiler.calculus import put_in
 from apnn.compiler.derivation.differences import divided_difference
 from apnn.compiler.derivation.split import Split, find_split, vanishing_moments
-from apnn.compiler.graph import Constant, Expr, Named, Node, Projection, Unknown, find, node, substitute
+from apnn.compiler.graph import Constant, Expr, Named, Node, Projection, Unknown, find, node, record, substitute, uses
 from apnn.compiler.normal_form import Normaliser
 from apnn.compiler.separation import is_kinetic
 
@@ -50,14 +51,14 @@ class MicroMacro:
     constraint: Expr = S.Zero
     multipliers: tuple[Node, ...] = ()
 
-    def _project(self, operand: Expr, part: str) -> Node:
-        return node(Projection(operand, self.split.unknown.label, "macro" if part == "macro" else "micro"))
+    def _project(self, operand: Expr, part: Literal["macro", "micro"]) -> Node:
+        return node(Projection(operand, self.split.unknown.label, part))
 
     def equations(self) -> dict[str, Expr]:
         """The residuals that the APNN loss squares, by name."""
         if self.equation.middle == 0:
             whole = node(Named("residual", self.regular + self.balance))
-            return {part: self._project(whole, part) for part in ("macro", "micro")}
+            return {"macro": self._project(whole, "macro"), "micro": self._project(whole, "micro")}
         regular = node(Named("regular", self.regular))
         return {
             "macro": self._project(regular + self.fast, "macro"),
@@ -86,14 +87,13 @@ class Decomposition:
         self.structure = structure
         splits = [find_split(structure, unknown, fresh) for unknown in unknowns]
         self._normalise = Normaliser(structure.model, vanishing_moments(structure, splits), tidy=_cancel)
-        balances = {balance.unknown.symbol: balance for balance in structure.balances}
-        plans = [self._plan(split, balances[split.unknown], fresh) for split in splits]
+        plans = [self._plan(split, structure.balance_of(split.unknown), fresh) for split in splits]
         self._values: Mapping[Node, Expr] = {plan.split.unknown: plan.value for plan in plans}
         self.systems = {plan.split.unknown: self._derive(plan) for plan in plans}
 
     def rewrite(self, expr: Expr) -> Expr:
         """`expr`, in normal form, with each split unknown replaced and powers of ε cancelled."""
-        if not any(op.label == unknown.label for op in find(Unknown, expr).values() for unknown in self._values):
+        if not uses(expr, *self._values):
             return expr
         knudsen = self.structure.model.knudsen
         rewritten = self._normalise(put_in(expr, self._values))
@@ -120,9 +120,9 @@ class Decomposition:
             return plan
         streaming = self._normalise(put_in(equation.middle, at_equilibrium))
         prepared = split.linear and equation.evolves and not has_moments(equation.middle, structure.initial)
-        if not prepared or structure.probe.evaluator()(epsilon).max() >= MULTIPLIER_BELOW:
+        if not prepared or structure.probe(epsilon).max() >= MULTIPLIER_BELOW:
             return replace(plan, fast=streaming / epsilon)
-        arguments = find(Unknown, split.macro[0])[split.macro[0]].arguments
+        arguments = record(split.macro[0]).arguments
         multipliers = tuple(node(Unknown(fresh(f"{field.label}_1"), arguments)) for field in split.macro)
         correction = sympy.Add(*(w * profile for w, profile in zip(multipliers, split.profiles, strict=True)))
         return replace(plan, value=plan.value + epsilon * correction, constraint=streaming, multipliers=multipliers)

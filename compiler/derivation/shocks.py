@@ -17,6 +17,7 @@ from collections.abc import Iterable, Sequence
 from apnn.compiler.analysis.degrees import relaxation_rate
 from apnn.compiler.analysis.fronts import Front
 from apnn.compiler.analysis.structure import Structure
+from apnn.compiler.decimals import rounded
 from apnn.compiler.derivation.micro_macro import MicroMacro
 
 SHOCK_TIME = 1 / 30  # ℓ, as a share of the time span
@@ -34,7 +35,7 @@ def has_thin_shocks(structure: Structure, systems: Iterable[MicroMacro], fronts:
 
 
 def _makes_shocks(system: MicroMacro, fronts: Sequence[Front]) -> bool:
-    return not system.split.linear and system.equation.middle == 0 and any(front.shape.speed for front in fronts)
+    return not system.split.linear and system.equation.middle == 0 and any(front.moves for front in fronts)
 
 
 def _shock_share(structure: Structure, system: MicroMacro, fronts: Sequence[Front]) -> float:
@@ -42,4 +43,4 @@ def _shock_share(structure: Structure, system: MicroMacro, fronts: Sequence[Fron
     if time is None or not _makes_shocks(system, fronts):
         return 1.0
     collisions = relaxation_rate(structure) * SHOCK_TIME * (time.upper - time.lower)
-    return float(f"{1 / max(collisions, 1.0):.1g}")
+    return rounded(1 / max(collisions, 1.0), 1)

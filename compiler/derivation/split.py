@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import sympy
 from sympy import S
 
@@ -13,9 +12,10 @@ from apnn.compiler.analysis.collision import Collision, Relaxation
 from apnn.compiler.analysis.probe import relative_size
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.calculus import named, put_in
+from apnn.compiler.decimals import exact
 from apnn.compiler.errors import refusal
-from apnn.compiler.graph import Expr, Gaussian, Node, Unknown, find, inline, maxwellian, node
-from apnn.compiler.moments import exact, monomial_powers
+from apnn.compiler.graph import Expr, Gaussian, Node, Unknown, inline, maxwellian, node, record, squared_norm
+from apnn.compiler.moments import monomial_powers
 from apnn.compiler.normal_form import Normaliser
 from apnn.compiler.separation import separate, without
 
@@ -49,7 +49,7 @@ def find_split(structure: Structure, unknown: Node, fresh: Callable[[str], str])
     model = structure.model
     collision = structure.collisions[unknown]
     velocity = model.velocity.components
-    arguments = find(Unknown, unknown)[unknown].arguments
+    arguments = record(unknown).arguments
     pointwise = tuple(each for each in arguments if each not in model.kinetic_coordinates)
     polynomials = [p for p in collision.polynomials if p not in structure.symmetry.even]
     remainder = node(Unknown(fresh("g"), arguments))
@@ -70,8 +70,8 @@ def find_split(structure: Structure, unknown: Node, fresh: Callable[[str], str])
     mean = [fields.get(v, S.Zero) if u is None else u for v, u in zip(velocity, collision.mean, strict=True)]
     temperature = fields[polynomials[-1]] if collision.temperature is None else collision.temperature
     scales = {v: structure.spreads[v].scale(model.bounds(v)) for v in velocity}
-    typical = {v: _rounded(scale.center) for v, scale in scales.items()} | {S.One: _rounded(structure.density)}
-    variance = _rounded(scales[velocity[0]].variance)
+    typical = {v: exact(scale.center, 2) for v, scale in scales.items()} | {S.One: exact(structure.density, 2)}
+    variance = exact(scales[velocity[0]].variance, 2)
     bell = maxwellian(S.One, [typical[v] for v in velocity], variance, velocity)
     return Split(
         unknown=unknown,
@@ -108,10 +108,6 @@ def _relaxation_split(
         invariants=tuple(invariants),
         profiles=tuple(p * inline(relaxation.equilibrium(relaxation.typical)) for p in invariants),
     )
-
-
-def _rounded(number: float) -> Expr:
-    return exact(float(f"{number:.2g}"))
 
 
 def _mean_label(velocity: Node) -> str:
@@ -157,7 +153,7 @@ def vanishing_moments(structure: Structure, splits: Sequence[Split]) -> Callable
         odd = any(power % 2 for power, v in zip(powers, velocity, strict=True) if v in structure.symmetry.even)
         if odd or monomial in collision.polynomials:
             return S.Zero
-        energy = sympy.Add(*(v**2 for v in velocity))
+        energy = squared_norm(velocity)
         if monomial == velocity[-1] ** 2 and energy in collision.polynomials:
             return normalise.integrate((monomial - energy) * collision.weight * atoms[0])
         return None
@@ -171,7 +167,7 @@ def initial_state(structure: Structure, split: Split, epsilon: Expr) -> tuple[Ma
     model = structure.model
     data = structure.initial[split.unknown]
     state = dict(zip(split.macro, _macro_values(structure, split, data), strict=True))
-    evaluate = structure.probe.evaluator(structure.probe.generic)
+    evaluate = structure.probe.evaluator()
     for field, value in state.items():
         if field.is_positive and not (evaluate(value) > 0).all():
             what = "density" if field == split.macro[0] else "temperature"
@@ -184,7 +180,7 @@ def initial_state(structure: Structure, split: Split, epsilon: Expr) -> tuple[Ma
     departure = relative_size(evaluate(difference), evaluate(data))
     if departure < AT_EQUILIBRIUM:
         return state | {split.remainder: S.Zero}, 0.0
-    return state | {split.remainder: difference / epsilon}, float(np.minimum(departure, 1.0))
+    return state | {split.remainder: difference / epsilon}, min(departure, 1.0)
 
 
 def _macro_values(structure: Structure, split: Split, data: Expr) -> list[Expr]:
@@ -194,12 +190,8 @@ def _macro_values(structure: Structure, split: Split, data: Expr) -> list[Expr]:
     if split.linear or split.collision.relaxation:
         return [integrate(invariant * data) for invariant in split.invariants]
     (factor, amplitude), *others = separate(data, velocity).items() or [(S.Zero, S.Zero)]
-    if (
-        not others
-        and isinstance(factor, Node)
-        and isinstance(factor.op, Gaussian)
-        and len(split.collision.polynomials) > len(velocity) + 1
-    ):
+    all_free = len(split.collision.polynomials) == len(velocity) + 2
+    if all_free and not others and isinstance(factor, Node) and isinstance(factor.op, Gaussian):
         given = {S.One: amplitude, **dict(zip(velocity, factor.op.mean, strict=True))}
         return [given.get(invariant, factor.op.temperature) for invariant in split.invariants]
     density = named("density", integrate(data))

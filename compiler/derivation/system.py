@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -16,6 +16,7 @@ from apnn.compiler.analysis.ansatz import is_unsplit
 from apnn.compiler.analysis.fronts import Front, find_fronts, widened
 from apnn.compiler.analysis.scaling import Balance
 from apnn.compiler.analysis.structure import Structure
+from apnn.compiler.decimals import exact
 from apnn.compiler.derivation.boundaries import without_quiet_walls
 from apnn.compiler.derivation.functionals import Functionals, Reduction, zero_means
 from apnn.compiler.derivation.limit import Limit, find_limit
@@ -24,10 +25,9 @@ from apnn.compiler.derivation.partial_moments import with_resolved_jumps
 from apnn.compiler.derivation.split import find_split, initial_state
 from apnn.compiler.derivation.terms import Group, TermBuilder
 from apnn.compiler.errors import refusal
-from apnn.compiler.graph import Expr, Node, Unknown, find, substitute
+from apnn.compiler.graph import Expr, Node, Unknown, find, squared_norm, substitute
 from apnn.compiler.layout import Variable
 from apnn.compiler.model import Loss
-from apnn.compiler.moments import exact
 from apnn.compiler.normal_form import Normaliser
 
 WEIGHT_FACTOR = sympy.Rational(1, 10)
@@ -77,14 +77,7 @@ def derive(structure: Structure) -> System:
     model = structure.model
     fronts = find_fronts(without_quiet_walls(structure))
     unsplit = is_unsplit(structure, fronts)
-    taken = {each.symbol.label for each in model.unknowns} | set(model.parameters)
-
-    def fresh(label: str) -> str:
-        numbered = (f"{label}_{count}" for count in itertools.count(2))
-        label = next(each for each in itertools.chain([label, f"{label}_"], numbered) if each not in taken)
-        taken.add(label)
-        return label
-
+    fresh = _fresh_names({each.symbol.label for each in model.unknowns} | set(model.parameters))
     decomposition = Decomposition(structure, [] if unsplit else list(structure.collisions), fresh)
     loss = _settled_loss(structure, unsplit)
     variables, start, departure = _variables(structure, decomposition, loss.constraints == "soft")
@@ -116,6 +109,18 @@ def derive(structure: Structure) -> System:
     )
 
 
+def _fresh_names(taken: set[str]) -> Callable[[str], str]:
+    """A function that gives `rho`, then `rho_`, `rho_2`, …, and never a name that is `taken`."""
+
+    def fresh(label: str) -> str:
+        numbered = (f"{label}_{count}" for count in itertools.count(2))
+        name = next(each for each in itertools.chain([label, f"{label}_"], numbered) if each not in taken)
+        taken.add(name)
+        return name
+
+    return fresh
+
+
 def _settled_loss(structure: Structure, unsplit: bool) -> Loss:
     model = structure.model
     loss = model.loss
@@ -133,16 +138,16 @@ def _settled_loss(structure: Structure, unsplit: bool) -> Loss:
         loss = replace(loss, type=plain if lacking or unsplit else "apnn")
     if loss.type != "weighted_l2":
         return loss
-    return replace(loss, weight=default_weight(structure) if loss.weight is None else Normaliser(model)(loss.weight))
+    return replace(loss, weight=_default_weight(structure) if loss.weight is None else Normaliser(model)(loss.weight))
 
 
-def default_weight(structure: Structure) -> Expr:
+def _default_weight(structure: Structure) -> Expr:
     """1 + α|v − ū|^β, in thermal speeds about the flow of the data. β = 4 is admissible in up to three dimensions."""
     model = structure.model
     scales = {v: structure.spreads[v].scale(model.bounds(v)) for v in model.velocity.components}
-    variance = exact(float(f"{max(scale.variance for scale in scales.values()):.1g}"))
-    peculiar = [v - exact(float(f"{scale.center:.2g}")) for v, scale in scales.items()]
-    return 1 + WEIGHT_FACTOR * (sympy.Add(*(each**2 for each in peculiar)) / variance) ** 2
+    variance = exact(max(scale.variance for scale in scales.values()), digits=1)
+    peculiar = [v - exact(scale.center, digits=2) for v, scale in scales.items()]
+    return 1 + WEIGHT_FACTOR * (squared_norm(peculiar) / variance) ** 2
 
 
 def _variables(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -12,13 +12,13 @@ from sympy import S
 from apnn.compiler.analysis.fronts import Front
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.calculus import differentiate
+from apnn.compiler.decimals import exact
 from apnn.compiler.derivation.boundaries import face_emphasis, face_residual, face_weight, periodic_residual
 from apnn.compiler.derivation.micro_macro import Decomposition
 from apnn.compiler.derivation.shocks import micro_share
 from apnn.compiler.errors import refusal
 from apnn.compiler.graph import Expr, Frozen, Node, coordinates, node
-from apnn.compiler.model import Loss, Side
-from apnn.compiler.moments import exact
+from apnn.compiler.model import BoundaryCondition, Loss, Side
 from apnn.compiler.separation import is_kinetic
 
 RELATIVE_FLOOR = sympy.Rational(1, 1000)
@@ -71,21 +71,13 @@ class TermBuilder:
             groups.insert(1, Group("initial", "initial", tuple(self._initial())))
         names = ["condition"] if len(conditions) == 1 else [f"condition_{index}" for index in range(len(conditions))]
         groups.append(Group("conditions", "conditions", tuple(map(Term, names, conditions))))
-        held = ("periodic",) if free_start else ("initial", "periodic")
-        built_in = [group for group in groups if self.loss.constraints == "auto" and group.kind in held]
+        self._check_names([term.name for group in groups for term in group.terms])
+        held = () if self.loss.constraints == "soft" else ("periodic",) if free_start else ("initial", "periodic")
         # The distance from a front is an input of the network that is not periodic.
         crossed = {coordinate for front in fronts for coordinate in coordinates(front.distance)}
-        built_in = [group for group in built_in if group.coordinate not in crossed]
+        built_in = tuple(group for group in groups if group.kind in held and group.coordinate not in crossed)
         enforced = [group for group in groups if group not in built_in and group.terms]
-        self._check_names([term.name for group in groups for term in group.terms])
-        weighted = [
-            replace(
-                group,
-                terms=tuple(replace(term, multiplier=term.multiplier * self._multiplier(term)) for term in group.terms),
-            )
-            for group in enforced
-        ]
-        return tuple(weighted), tuple(built_in)
+        return tuple(replace(group, terms=tuple(map(self._weighted, group.terms))) for group in enforced), built_in
 
     def _interior(self, fronts: Sequence[Front]) -> Iterator[Term]:
         for balance in self.structure.balances:
@@ -116,23 +108,19 @@ class TermBuilder:
         for interval in self.model.space:
             along = interval.coordinate
             name = f"boundary_{along.label}"
-            conditions = [each for each in self.structure.boundary if each.coordinate == along]
-            if not self.structure.is_periodic(along):
-                for side in ("lower", "upper"):
-                    terms = []
-                    for condition in (each for each in conditions if each.side == side):
-                        residual = face_residual(self.structure, condition)
-                        term = self._term(f"{name}_{side}", condition.unknown, residual, condition.unknown)
-                        terms.append(
-                            replace(
-                                term,
-                                weight=term.weight * face_weight(self.structure, condition),
-                                multiplier=face_emphasis(self.structure, condition),
-                            )
-                        )
-                    yield Group(f"{name}_{side}", "face", tuple(terms), along, side)
-            else:
+            if self.structure.is_periodic(along):
                 yield Group(name, "periodic", tuple(self._periodic(name, along)), along)
+                continue
+            for side in ("lower", "upper"):
+                conditions = [each for each in self.structure.boundary if (each.coordinate, each.side) == (along, side)]
+                terms = tuple(self._face(f"{name}_{side}", each) for each in conditions)
+                yield Group(f"{name}_{side}", "face", terms, along, side)
+
+    def _face(self, name: str, condition: BoundaryCondition) -> Term:
+        structure = self.structure
+        term = self._term(name, condition.unknown, face_residual(structure, condition), condition.unknown)
+        weight = term.weight * face_weight(structure, condition)
+        return replace(term, weight=weight, multiplier=face_emphasis(structure, condition))
 
     def _periodic(self, name: str, along: Node) -> Iterator[Term]:
         for each in self.model.unknowns:
@@ -165,16 +153,17 @@ class TermBuilder:
         if self.loss.norm == "H1" and is_kinetic(term.residual):
             yield replace(term, name=f"{term.name}_dv", gradient=True)
 
-    def _multiplier(self, term: Term) -> float:
-        matches = _matching(term.name, self.loss.terms)
-        return self.loss.terms[max(matches, key=len)] if matches else 1.0
+    def _weighted(self, term: Term) -> Term:
+        """`term` with the weight of the longest name under `loss.terms` that covers it."""
+        longest = max((given for given in self.loss.terms if _covers(given, term.name)), key=len, default=None)
+        return term if longest is None else replace(term, multiplier=term.multiplier * self.loss.terms[longest])
 
     def _check_names(self, names: Sequence[str]) -> None:
         for given in self.loss.terms:
-            if not any(_matching(name, {given: 1.0}) for name in names):
+            if not any(_covers(given, name) for name in names):
                 fix = f"the terms are {', '.join(names)}; the start of a name, such as 'boundary', covers several"
                 raise refusal(self.model.place("loss", "terms", given), f"this loss has no term '{given}'", fix)
 
 
-def _matching(name: str, weights: Mapping[str, float]) -> list[str]:
-    return [given for given in weights if name == given or name.startswith(f"{given}_")]
+def _covers(given: str, name: str) -> bool:
+    return name == given or name.startswith(f"{given}_")

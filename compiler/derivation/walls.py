@@ -11,19 +11,17 @@ import sympy
 from sympy import S
 
 from apnn.compiler.analysis.collision import Collision
-from apnn.compiler.analysis.probe import relative_size
+from apnn.compiler.analysis.fronts import agrees_at_start
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.calculus import put_in
 from apnn.compiler.derivation.split import biorthogonal
 from apnn.compiler.errors import refusal
-from apnn.compiler.graph import Expr, Node, Trace, coordinates, maxwellian, node, substitute
+from apnn.compiler.graph import Expr, Node, Trace, coordinates, maxwellian, node
 from apnn.compiler.model import BoundaryCondition
-from apnn.compiler.moments import exact
 from apnn.compiler.normal_form import Normaliser
 from apnn.compiler.separation import envelope, separate
 
 WALLS = ("specular", "diffuse", "maxwell")
-NOTICEABLE_MISMATCH = 1e-3
 
 
 def accommodation(condition: BoundaryCondition) -> Expr:
@@ -53,19 +51,14 @@ def returned(structure: Structure, condition: BoundaryCondition, speed: Expr) ->
 
 def suits_initial_data(structure: Structure, condition: BoundaryCondition, speed: Expr) -> bool:
     """Whether a diffuse wall at first emits what is there already, so that it launches no front."""
-    model, initial = structure.model, structure.initial.get(condition.unknown)
-    if model.time is None or initial is None:
+    if structure.model.time is None or condition.unknown not in structure.initial:
         return False
-    face = model.bounds(condition.coordinate)[condition.side == "upper"]
-    corner = {condition.coordinate: exact(face), model.time.coordinate: exact(model.time.lower)}
-    emitted = put_in(_diffuse(structure, condition, speed), {condition.unknown: initial})
-    evaluate = structure.probe.evaluator(structure.probe.generic)
-    given, first = (evaluate(substitute(each, corner)) for each in (emitted, initial))
-    return relative_size(given - first, abs(given) + abs(first)) < NOTICEABLE_MISMATCH
+    return agrees_at_start(structure, condition, put_in(_diffuse(structure, condition, speed), structure.initial))
 
 
 def _diffuse(structure: Structure, condition: BoundaryCondition, speed: Expr) -> Expr:
-    if any(u != 0 and v in coordinates(speed) for v, u in _wall_velocity(structure, condition).items()):
+    motion = zip(structure.model.velocity.components, condition.data["u"], strict=True)
+    if any(u != 0 and v in coordinates(speed) for v, u in motion):
         fix = f"make the component of `u` along {condition.coordinate.label} zero"
         raise refusal(condition.place, "a wall can slide, but cannot move along its normal", fix)
     collision = structure.collisions.get(condition.unknown)
@@ -73,20 +66,15 @@ def _diffuse(structure: Structure, condition: BoundaryCondition, speed: Expr) ->
     integrate = Normaliser(structure.model).integrate
     inward, outward = (sympy.Max(each, 0, evaluate=False) * mass for each in (speed, -speed))
     shape, drive = _emission(structure, condition, collision)
-    return drive + shape * (integrate(outward * condition.unknown) - integrate(inward * drive)) / integrate(
-        inward * shape
-    )
-
-
-def _wall_velocity(structure: Structure, condition: BoundaryCondition) -> dict[Node, Expr]:
-    return dict(zip(structure.model.velocity.components, condition.data["u"], strict=True))
+    owed = integrate(outward * condition.unknown) - integrate(inward * drive)
+    return drive + shape * owed / integrate(inward * shape)
 
 
 def _emission(structure: Structure, condition: BoundaryCondition, collision: Collision | None) -> tuple[Expr, Expr]:
     """The shape whose amplitude balances the flux, and what a linearized wall emits besides."""
     model = structure.model
     velocity, temperature, mean = model.velocity.components, condition.data["T"], condition.data["u"]
-    residual = next(each.residual for each in structure.balances if each.unknown.symbol == condition.unknown)
+    residual = structure.balance_of(condition.unknown).residual
     thermal = any(envelope(factor, velocity) for factor in separate(residual, velocity))
     if model.velocity.measure.is_finite and not thermal:
         if temperature != 1 or any(u != 0 for u in mean):

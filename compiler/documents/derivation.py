@@ -8,7 +8,7 @@ from apnn.compiler.checks.kernels import assumptions
 from apnn.compiler.checks.weights import admissibility
 from apnn.compiler.derivation.system import System
 from apnn.compiler.documents.asymptotics import kinetic_equations
-from apnn.compiler.documents.blocks import Block, Document, Heading, Items, Paragraph, line, say
+from apnn.compiler.documents.blocks import Block, Document, Heading, Items, line, say
 from apnn.compiler.documents.fluid import fluid_limit
 from apnn.compiler.documents.formulas import Formulas
 from apnn.compiler.documents.loss import loss, uncertainty
@@ -69,4 +69,4 @@ def _blocks(system: System, settings: Settings) -> Iterator[Block]:
     )
     yield Items(tuple((f"{label.capitalize()}: {words}",) for label, words in numerics(system, settings)))
     if system.structure.has_boltzmann:
-        yield Paragraph((PAPER,))
+        yield say(PAPER)

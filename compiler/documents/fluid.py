@@ -13,7 +13,7 @@ from apnn.compiler.documents.blocks import Block, Heading, say, show
 from apnn.compiler.documents.formulas import Formulas
 from apnn.compiler.documents.micro_macro import EQUILIBRIUM, moments
 from apnn.compiler.documents.symbols import symbol
-from apnn.compiler.graph import Axis, Boltzmann, Unknown, axes, axis_of, find
+from apnn.compiler.graph import Axis, Boltzmann, axes, axis_of, find, uses
 
 STOKES_FOURIER = (
     r"\nabla_x \cdot u = 0, \qquad \nabla_x (\rho + \theta) = 0, \qquad \theta = \frac{\sqrt{6}}{3}\, T",
@@ -52,8 +52,7 @@ def limit_name(system: System, equations: Sequence[Equation]) -> str | None:
         flux = [
             each for law in system.limit.laws.values() for c, each in law.fluxes.items() if axis_of(c) is Axis.SPACE
         ]
-        fields = {each.label for each in derived.split.macro}
-        drifts = any(op.label in fields and not op.derivatives for op in find(Unknown, *flux).values())
+        drifts = any(not op.derivatives for each in flux for op in uses(each, *derived.split.macro))
         return "a drift-diffusion equation" if drifts else "a diffusion equation"
     if _is_gas(derived) and system.structure.model.space:
         return "the acoustic equations" if derived.split.linear else "the compressible Euler equations"

@@ -10,8 +10,7 @@ from sympy import S
 from sympy.printing.latex import LatexPrinter
 
 from apnn.compiler.documents.symbols import number, symbol
-from apnn.compiler.emission.arrange import naming_moments, term_order, width
-from apnn.compiler.gaussians import powers_of_two_pi
+from apnn.compiler.emission.arrange import in_reading_order, naming_moments, signed_powers, width
 from apnn.compiler.graph import (
     COS_THETA,
     Axis,
@@ -26,7 +25,6 @@ from apnn.compiler.graph import (
     Table,
     Unknown,
     axes,
-    axis_of,
     find,
 )
 from apnn.compiler.model import Model
@@ -88,14 +86,10 @@ class Formulas(LatexPrinter):
         return bool(expr.is_Add) and expr not in self._aliases and len(self._with_speed(expr)) > 1
 
     def _print_Add(self, expr: Expr, order: str | None = None) -> str:
-        terms = sorted(self._with_speed(expr), key=term_order)
-        first = next((term for term in terms if not term.could_extract_minus_sign()), terms[0])
-        return self.total(self._print(term) for term in (first, *(term for term in terms if term is not first)))
+        return self.total(map(self._print, in_reading_order(self._with_speed(expr))))
 
     def _print_Mul(self, expr: Expr) -> str:
-        coefficient, rest = expr.as_coeff_Mul()
-        size = abs(coefficient)
-        powers = [*powers_of_two_pi(size), (rest, S.One)] if rest.is_Add else powers_of_two_pi(rest * size)
+        sign, powers = signed_powers(expr)
         above: list[str] = []
         below: list[str] = []
         after: list[str] = []
@@ -110,7 +104,7 @@ class Formulas(LatexPrinter):
         above.sort(key=lambda text: text.startswith(r"\partial"))  # or it would seem to act on what follows
         top, bottom = r"\, ".join(above), r"\, ".join(below)
         front = rf"\frac{{{top or 1}}}{{{bottom}}}" if below else top
-        return "-" * bool(coefficient < 0) + r"\, ".join(filter(None, [front, *after]))
+        return sign + r"\, ".join(filter(None, [front, *after]))
 
     def _power(self, base: Expr, exponent: Expr) -> str:
         text = self._print(base)
@@ -144,7 +138,7 @@ class Formulas(LatexPrinter):
             case Named():
                 return self._definition(op)
             case Integral():
-                primed = "'" * (axis_of(op.over[0]) is Axis.PRIMED)
+                primed = "'" * op.is_kernel
                 return rf"\int {self._power(op.operand, S.One)} \,\mathrm{{d}}v{primed}"
             case Primed():
                 return rf"{self._power(op.operand, S.One)}(v')"
@@ -156,7 +150,8 @@ class Formulas(LatexPrinter):
                 ends = rf"\left(\delta_{{\min}} - \delta_{{\max}}\right)({symbol(op.along.label)})"
                 return rf"{ends}\, {self._power(op.operand, S.One)}"
             case Table():
-                return rf"\operatorname{{table}}{chr(39) * op.order}\left({self._print(op.operand)}\right)"
+                primes = "'" * op.order
+                return rf"\operatorname{{table}}{primes}\left({self._print(op.operand)}\right)"
         return symbol(target.label)
 
     def _definition(self, op: Named) -> str:

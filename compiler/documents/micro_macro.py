@@ -38,7 +38,7 @@ def micro_macro(equation: Equation, derived: MicroMacro) -> Iterator[Block]:
         rf"Let $\Pi$ project onto the {span}, along the functions with no conserved moments, so that "
         rf"$\Pi {g} = 0$. The moments of the equation give the macro equation, and $I - \Pi$ the micro equation:"
     )
-    rows = system_rows(equation, derived, EQUILIBRIUM, g)
+    rows = _system_rows(equation, derived, EQUILIBRIUM, g)
     yield show(*rows)
     if any(r"D\mathcal" in row for row in rows):
         step = rf"\mathcal{{F}}({EQUILIBRIUM} + {equation.times(g)}) - \mathcal{{F}}({EQUILIBRIUM})"
@@ -66,14 +66,14 @@ def galerkin_rows(equation: Equation) -> list[str]:
         return []
     g = symbol(derived.split.remainder.label)
     coupled = rf"\sum_{{k=1}}^{{K}} \mathbb{{E}}\left[\psi_i\, \psi_k\, \mathcal{{Q}}\right]({{{g}}}^k)"
-    return system_rows(equation, derived, f"{EQUILIBRIUM}^i", f"{{{g}}}^i", coupled)
+    return _system_rows(equation, derived, f"{EQUILIBRIUM}^i", f"{{{g}}}^i", coupled)
 
 
 def _departure(derived: MicroMacro, g: str) -> str:
     return f"{g} + {EQUILIBRIUM}_1" if derived.multipliers else g
 
 
-def system_rows(equation: Equation, derived: MicroMacro, equilibrium: str, g: str, collisions: str = "") -> list[str]:
+def _system_rows(equation: Equation, derived: MicroMacro, equilibrium: str, g: str, collisions: str = "") -> list[str]:
     balance, total, times = equation.balance, equation.formulas.total, equation.times
     departure = _departure(derived, g)
 
@@ -116,6 +116,6 @@ def _change(equation: Equation, part: Expr, letter: str, g: str) -> str:
 
 def _is_linear(equation: Equation, part: Expr) -> bool:
     probe = equation.structure.probe
-    evaluate = probe.evaluator(probe.generic)
+    evaluate = probe.evaluator()
     doubled = put_in(part, {equation.unknown: 2 * equation.unknown})
     return probe.is_affine(part) and relative_size(evaluate(doubled - 2 * part), evaluate(part)) < TOLERANCE

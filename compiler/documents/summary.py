@@ -13,7 +13,7 @@ from apnn.compiler.derivation.system import System
 from apnn.compiler.documents.asymptotics import kinetic_equations
 from apnn.compiler.documents.fluid import limit_name
 from apnn.compiler.documents.formulas import Formulas
-from apnn.compiler.graph import Boltzmann, Expr, Gaussian, Node, find, leaves
+from apnn.compiler.graph import Boltzmann, Expr, Gaussian, Node, find, leaves, squared_norm
 from apnn.compiler.language.report import counted
 from apnn.compiler.settings import Settings
 
@@ -73,7 +73,7 @@ def _collisions(system: System) -> Iterator[tuple[str, str]]:
             f"{kind} on {unknown.label}, at a typical rate of {collision.rate:.3g}"
             + (f"/{plain(balance.stiffness)}" * (balance.stiffness != 1)),
         )
-        squared = plain(sympy.Add(*(v**2 for v in velocity))) if len(velocity) > 1 else "|v|^2"
+        squared = plain(squared_norm(velocity)) if len(velocity) > 1 else "|v|^2"
         polynomials = ", ".join(map(plain, collision.polynomials)).replace(squared, "|v|^2")
         yield "invariants", polynomials + ", times a Gaussian" * (collision.weight != 1)
         if (derived := system.micro_macro.get(unknown)) is not None:

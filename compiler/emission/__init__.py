@@ -1,1 +1,1 @@
-"""From the derived system to Python, Markdown and LaTeX."""
+"""From the derived system to the source of a PyTorch module."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 import sympy
@@ -38,7 +38,7 @@ from apnn.compiler.graph import (
 )
 from apnn.compiler.model import Model
 from apnn.compiler.normal_form import Normaliser
-from apnn.compiler.separation import is_kinetic, is_static
+from apnn.compiler.separation import is_kinetic, is_static, split_product
 
 FLOAT, POINTWISE, WIDE = range(3)
 
@@ -59,11 +59,40 @@ def width(expr: Expr) -> int:
     return WIDE if wide or is_kinetic(expr) else POINTWISE
 
 
-def term_order(term: Expr) -> tuple[int, bool]:
-    """As on paper: a constant, the time derivative, transport, and the rest, with what is subtracted last."""
+def in_reading_order(terms: Iterable[Expr]) -> list[Expr]:
+    """As on paper: a constant, the time derivative, transport, and the rest, led by a term that is not subtracted."""
+    ordered = sorted(terms, key=_term_order)
+    first = next((index for index, term in enumerate(ordered) if not term.could_extract_minus_sign()), 0)
+    return [ordered.pop(first), *ordered]
+
+
+def _term_order(term: Expr) -> tuple[int, bool]:
     along = {axis_of(each) for op in find(Unknown, term).values() for each in op.derivatives}
     subtracted = bool(term.could_extract_minus_sign())
     return (1 if Axis.TIME in along else 2 if along else 3 if width(term) or subtracted else 0), subtracted
+
+
+def signed_powers(product: Expr) -> tuple[str, list[tuple[Expr, Expr]]]:
+    """The minus sign of `product`, if it has one, and the (base, exponent) of each of its factors."""
+    number, rest = product.as_coeff_Mul()
+    # SymPy would multiply a number into a sum.
+    powers = [*_with_two_pi(abs(number)), (rest, S.One)] if rest.is_Add else _with_two_pi(rest * abs(number))
+    return "-" if number < 0 else "", powers
+
+
+def _with_two_pi(product: Expr) -> list[tuple[Expr, Expr]]:
+    """2^(1/4)/(2 π^(3/4)) becomes (2π)^(−3/4), which SymPy always pulls apart."""
+    exponent = S(product.as_powers_dict().get(sympy.pi, 0))
+    if exponent.is_Rational and not exponent.is_Integer:
+        rest = product / (2 * sympy.pi) ** exponent
+        if sympy.count_ops(rest) + 1 < sympy.count_ops(product):
+            return [*_powers(rest), (2 * sympy.pi, exponent)]
+    return _powers(product)
+
+
+def _powers(product: Expr) -> list[tuple[Expr, Expr]]:
+    parts = [part for part in sympy.Mul.make_args(product) if part != 1]
+    return [(part.base, part.exp) if part.is_Pow and part.exp.is_Number else (part, S.One) for part in parts]
 
 
 def naming_moments(model: Model) -> Callable[[Expr], Expr]:
@@ -85,7 +114,7 @@ def gathered(expr: Expr) -> Expr:
         target = map_operands(expr, gathered)
         if not isinstance(op := target.op, Apply | Moment):
             return target
-        scale, rest = _split_floats(op.operand)
+        rest, scale = split_product(op.operand, width)
         return scale * node(type(op)(op.operator, rest))
     if not (expr.is_Add or expr.is_Mul) or not width(expr):
         return expr
@@ -94,7 +123,7 @@ def gathered(expr: Expr) -> Expr:
         return sympy.Mul(*parts)
     by_scale: dict[Expr, list[Expr]] = defaultdict(list)
     for term in parts:
-        by_scale[_split_floats(term)[0].as_coeff_Mul()[1]].append(term)
+        by_scale[split_product(term, width)[1].as_coeff_Mul()[1]].append(term)
     return sympy.Add(*(_with_common_factor(scale, terms) for scale, terms in by_scale.items()))
 
 
@@ -102,8 +131,3 @@ def _with_common_factor(scale: Expr, terms: list[Expr]) -> Expr:
     numbers = {term.as_coeff_Mul()[0] for term in terms}
     common = scale * numbers.pop() if len(numbers) == 1 and scale != 1 else scale
     return common * sympy.Add(*(term / common for term in terms))
-
-
-def _split_floats(product: Expr) -> tuple[Expr, Expr]:
-    parts = sympy.Mul.make_args(product)
-    return sympy.Mul(*(p for p in parts if not width(p))), sympy.Mul(*(p for p in parts if width(p)), S.One)

@@ -29,7 +29,6 @@ from apnn.compiler.graph import (
     Trace,
     Unknown,
     axes,
-    axis_of,
     find,
     inline,
     leaves,
@@ -153,7 +152,7 @@ class Constructor:
             case Boltzmann():
                 arguments = ", ".join(map(self.code, (RELATIVE_SPEED, COS_THETA)))
                 return f"space.boltzmann({self.code(op.operand)}, lambda {arguments}: {self.code(op.kernel)})"
-            case Integral() if axis_of(op.over[0]) is Axis.PRIMED:
+            case Integral(is_kernel=True):
                 primed = {leaf: leaf.op.operand for leaf in leaves(op.operand) if isinstance(leaf.op, Primed)}
                 scattered, kernel = sympy.Mul(*primed.values()), op.operand / sympy.Mul(*primed)
                 return f"space.scatter({self.code(scattered)}, {self.code(kernel)})"

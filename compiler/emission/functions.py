@@ -37,6 +37,7 @@ from apnn.compiler.graph import (
     Unknown,
     find,
     operands,
+    record,
 )
 from apnn.compiler.separation import KINETIC
 
@@ -94,7 +95,7 @@ class Function:
                 return self._unknown(expr, op, "state")
             case Trace():
                 side = "lower" if float(op.value) == self.setup.model.bounds(op.along)[0] else "upper"
-                return self._unknown(expr, find(Unknown, op.operand)[op.operand], side)
+                return self._unknown(expr, record(op.operand), side)
             case Named():
                 return self._keep(expr, op.label, self.code(op.operand))
             case Gaussian():
@@ -140,9 +141,8 @@ class Function:
             case Project():
                 return f"self.space.project({self.code(op.operand)})", "projected"
             case ProjectProduct():
-                product = setup.attribute(
-                    (ProjectProduct, op.groups), "product", f"space.product({literal(op.groups)})"
-                )
+                code = f"space.product({literal(op.groups)})"
+                product = setup.attribute((ProjectProduct, op.groups), "product", code)
                 return f"{product}({', '.join(map(self.code, op.factors))})", "projected"
             case Quadrature():
                 return f"self.space.integrate({self.code(op.operand)})", "integral"

@@ -21,10 +21,8 @@ from apnn.compiler.emission.products import as_products
 from apnn.compiler.graph import (
     Axis,
     Boltzmann,
-    Coordinate,
     EdgeFlux,
     Expr,
-    Frozen,
     Gaussian,
     Integral,
     Named,
@@ -126,9 +124,9 @@ class Lowering:
         self._nodal_gaussians = model.velocity.kind != "box"
         self._leaves: dict[Node, Expr] = {}
 
-    def __call__(self, expr: Expr, kinetic: bool | None = None) -> Expr:
+    def __call__(self, expr: Expr) -> Expr:
         """Coefficients for a function of velocity, and otherwise one number a point."""
-        return self.coefficients(expr) if (is_kinetic(expr) if kinetic is None else kinetic) else self.pointwise(expr)
+        return self.coefficients(expr) if is_kinetic(expr) else self.pointwise(expr)
 
     def pointwise(self, expr: Expr) -> Expr:
         """`expr` point by point and, where it varies with velocity, node by node."""
@@ -136,21 +134,16 @@ class Lowering:
 
     def _value(self, leaf: Node) -> Expr:
         op = leaf.op
-        if isinstance(op, Gaussian) and (self._nodal_gaussians or not (op.temperature_order or any(op.mean_orders))):
+        if isinstance(op, Gaussian) and (self._nodal_gaussians or op.is_plain):
             return self.pointwise(written_out(leaf))
-        if is_kinetic(leaf) and self._is_linear_form(leaf):
+        if is_kinetic(leaf) and isinstance(op, (*_ATOMS, *_OPERATORS)):
+            self.require_matrix(leaf)
             return self.at_nodes(leaf)
         return self._leaf(leaf)
 
     def at_nodes(self, expr: Expr) -> Expr:
         """The part of `expr` that the basis holds, at the velocity nodes."""
         return node(AtNodes(self.coefficients(expr)))
-
-    def _is_linear_form(self, leaf: Node) -> bool:
-        if isinstance(leaf.op, Coordinate | Frozen) or not isinstance(leaf.op, (*_ATOMS, *_OPERATORS)):
-            return False
-        self.require_matrix(leaf)
-        return True
 
     def require_matrix(self, leaf: Node) -> None:
         """Raises `Unlowerable` unless an operator is fixed and linear, and acts on what the basis holds."""
@@ -163,8 +156,10 @@ class Lowering:
             op = leaf.op
             if isinstance(op, Integral):
                 self._leaves[leaf] = leaf if is_static(leaf) else self._moments(op.operand)
-            elif isinstance(op, Named | Projection | Trace):
-                self._leaves[leaf] = node(replace(op, operand=self(op.operand, isinstance(op, Projection) or None)))
+            elif isinstance(op, Projection):
+                self._leaves[leaf] = node(replace(op, operand=self.coefficients(op.operand)))
+            elif isinstance(op, Named | Trace):
+                self._leaves[leaf] = node(replace(op, operand=self(op.operand)))
             else:
                 self._leaves[leaf] = map_operands(leaf, self.pointwise)
         return self._leaves[leaf]

@@ -7,9 +7,8 @@ from collections.abc import Callable, Sequence
 import sympy
 from sympy.printing.str import StrPrinter
 
-from apnn.compiler.emission.arrange import WIDE, term_order, width
+from apnn.compiler.emission.arrange import WIDE, in_reading_order, signed_powers, width
 from apnn.compiler.emission.text import is_atom
-from apnn.compiler.gaussians import powers_of_two_pi
 from apnn.compiler.graph import Expr, Node
 
 _TORCH = {"Abs": "abs", "ceiling": "ceil"}
@@ -50,25 +49,20 @@ class TorchPrinter(StrPrinter):
         return text if is_atom(text) else f"({text})"
 
     def _print_Add(self, expr: Expr, order: str | None = None) -> str:
-        terms = sorted(expr.args, key=term_order)
-        first = next((term for term in terms if not term.could_extract_minus_sign()), terms[0])
-        texts = [self._print(term) for term in (first, *(term for term in terms if term is not first))]
+        texts = [self._print(term) for term in in_reading_order(expr.args)]
         return texts[0] + "".join(f" - {text[1:]}" if text[0] == "-" else f" + {text}" for text in texts[1:])
 
     def _print_Mul(self, expr: Expr) -> str:
-        number, rest = expr.as_coeff_Mul()
-        # SymPy would multiply a number into a sum.
-        powers = [*powers_of_two_pi(abs(number)), (rest, 1)] if rest.is_Add else powers_of_two_pi(rest * abs(number))
+        sign, powers = signed_powers(expr)
         powers.sort(key=lambda power: width(power[0]))
         # What is narrow is multiplied out first, so that a wide tensor is touched once.
         narrow = [power for power in powers if width(power[0]) < WIDE]
-        wide = [power for power in powers if width(power[0]) == WIDE]
-        text = self._fraction(narrow)
-        if not wide or not narrow or text.startswith("1/"):
-            text = self._fraction(powers)
-        else:
-            text += f"*{self._fraction(wide)}".replace("*1/", "/", all(exponent < 0 for _, exponent in wide))
-        return f"-{text}" if number < 0 else text
+        wide = powers[len(narrow) :]
+        front = self._fraction(narrow)
+        if not wide or not narrow or front.startswith("1/"):
+            return sign + self._fraction(powers)
+        back = self._fraction(wide)
+        return sign + front + (back[1:] if back.startswith("1/") else f"*{back}")
 
     def _fraction(self, powers: Sequence[tuple[Expr, Expr]]) -> str:
         above: list[str] = []

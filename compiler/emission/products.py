@@ -11,11 +11,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 import sympy
-from sympy import S
 from sympy.codegen.cfunctions import expm1
 
 from apnn.compiler.graph import Coordinate, Expr, Node, coordinates, leaves
-from apnn.compiler.separation import is_kinetic, written_out
+from apnn.compiler.separation import is_kinetic, split_product, written_out
 
 Groups = tuple[tuple[Node, ...], ...]
 
@@ -51,10 +50,9 @@ def as_products(factor: Expr, kinetic: Sequence[Node]) -> tuple[Groups, list[tup
 
 def _summands(expr: Expr) -> Iterator[Expr]:
     """Terms that add up to `expr`, multiplied out only as far as parts the velocity coordinates."""
-    varying = [part for part in sympy.Mul.make_args(expr) if is_kinetic(part)]
-    if len(varying) == 1 and varying[0].is_Add and sum(map(is_kinetic, coordinates(expr))) > 1:
-        scale = sympy.Mul(*(part for part in sympy.Mul.make_args(expr) if not is_kinetic(part)), S.One)
-        yield from (scale * inner for term in varying[0].args for inner in _summands(term))
+    varying, scale = split_product(expr, is_kinetic)
+    if varying.is_Add and sum(map(is_kinetic, coordinates(expr))) > 1:
+        yield from (scale * inner for term in varying.args for inner in _summands(term))
     else:
         yield expr
 

@@ -17,7 +17,7 @@ from apnn.compiler.emission.functions import Function
 from apnn.compiler.emission.lower import Lowering
 from apnn.compiler.emission.preamble import preamble
 from apnn.compiler.emission.text import BODY, INDENT, Namer, literal, quoted, wrap
-from apnn.compiler.graph import Expr, Node, Unknown, find
+from apnn.compiler.graph import Expr, uses
 from apnn.compiler.separation import is_kinetic, is_static
 from apnn.compiler.settings import Discretization
 
@@ -97,9 +97,8 @@ class ModuleWriter:
 
     def _residual(self) -> list[str]:
         residuals = {each.unknown.symbol.label: each.residual for each in self.system.structure.balances}
-        return self._mapping(
-            "residual", "The equations as written, by unknown, with a plain time derivative.", residuals
-        )
+        summary = "The equations as written, by unknown, with a plain time derivative."
+        return self._mapping("residual", summary, residuals)
 
     def _limit(self) -> Iterable[list[str]]:
         if self.system.limit is not None:
@@ -135,11 +134,11 @@ class ModuleWriter:
         return [self._mapping("fronts", summary, values)] if values else []
 
     def _start(self) -> list[str]:
-        kinetic = {each.name: each.role != "field" for each in self.system.variables}
-        values = {
-            name: self.lower(resolved_data(self.model, value), kinetic[name] and value != 0)
-            for name, value in self.system.start.items()
-        }
+        fields = {each.name for each in self.system.variables if each.role == "field"}
+        values = {}
+        for name, value in self.system.start.items():
+            lower = self.lower.pointwise if name in fields or value == 0 else self.lower.coefficients
+            values[name] = lower(resolved_data(self.model, value))
         return self._method("start", "The initial data of the network's variables, or else a first guess.", values)
 
     def _assemble(self) -> list[str]:
@@ -191,12 +190,8 @@ def assembled(system: System) -> dict[tuple[str, ...], Expr]:
     outer = [term.residual for group in system.groups if group.kind != "interior" for term in group.terms]
     values: dict[tuple[str, ...], Expr] = {}
     for unknown, micro_macro in system.micro_macro.items():
-        wanted: list[tuple[Node, ...]] = [()]
-        wanted += [
-            tuple(along for along in op.derivatives if along not in kinetic)
-            for op in find(Unknown, *outer).values()
-            if op.label == unknown.label
-        ]
+        taken = [op.derivatives for residual in outer for op in uses(residual, unknown)]
+        wanted = [tuple(along for along in each if along not in kinetic) for each in [(), *taken]]
         for along in wanted:
             values[(unknown.label, *(each.label for each in along))] = reduce(differentiate, along, micro_macro.value)
     return values
