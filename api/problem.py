@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from apnn.compiler.errors import Diagnostic
-from apnn.compiler.pipeline import Compiled, Spec, compile_spec
+from apnn.compiler.model import Spec
+from apnn.compiler.pipeline import Compiled, compile_spec
 from apnn.runtime.results import destination
 
 if TYPE_CHECKING:

@@ -40,6 +40,11 @@ class Diagnostic:
         return "\n".join(lines)
 
 
+def in_reading_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Each once, file by file."""
+    return sorted(dict.fromkeys(diagnostics), key=lambda each: (each.place.file, each.place.line, each.place.column))
+
+
 class ApnnError(Exception):
     """Something failed, and the message says what. The command line exits with status 1."""
 

@@ -12,7 +12,10 @@ from typing import Any, Literal
 from apnn.compiler.errors import Place
 from apnn.compiler.graph import Expr, Node
 
+Spec = str | Path | Mapping[str, Any]  # a file, a library name or a mapping
 Side = Literal["lower", "upper"]
+SIDES: tuple[Side, ...] = ("lower", "upper")
+VelocityKind = Literal["box", "discrete", "circle", "sphere"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,10 @@ class Interval:
     lower: float
     upper: float
 
+    @property
+    def length(self) -> float:
+        return self.upper - self.lower
+
 
 @dataclass(frozen=True)
 class VelocityDomain:
@@ -32,7 +39,7 @@ class VelocityDomain:
     A `circle` or a `sphere` has 2 or 3 components, which make a unit vector. `measure` may be infinite.
     """
 
-    kind: Literal["box", "discrete", "circle", "sphere"]
+    kind: VelocityKind
     components: tuple[Node, ...]
     measure: Expr
     intervals: tuple[Interval, ...] = ()
@@ -212,6 +219,17 @@ class Model:
         ranges |= {variable.symbol: variable.range for variable in self.random_variables}
         ranges |= {each.symbol: each.range for each in self.parameters.values() if each.range is not None}
         return ranges
+
+    def face(self, condition: BoundaryCondition) -> dict[Node, float]:
+        """The coordinate that is fixed where `condition` holds, with its value."""
+        return {condition.coordinate: self.bounds(condition.coordinate)[SIDES.index(condition.side)]}
+
+    def given(self, *path: str) -> Mapping[str, Any]:
+        """The mapping that the spec states at `path`, such as ("discretization", "axes"); empty if it states none."""
+        section = self.document
+        for key in path:
+            section = section.get(key, {})
+        return section
 
     def place(self, *path: str | int) -> Place:
         """Where the spec states `path`, such as ("loss", "type"), or else the nearest section around it."""

@@ -5,7 +5,7 @@ values.py      coefficients, data and collision rates, over the whole domain
 ranges.py      tables that stop short, and data that do not decay
 slips.py       what is valid, but probably not meant
 kernels.py     Boltzmann kernels, and the assumptions of the convergence theorem
-walls.py       what walls ask of the velocity domain and the operator
+walls.py       the coefficients of walls, and what walls ask of the velocity domain
 edges.py       the ends of a velocity range
 closed.py      the conditions that a closed steady problem needs
 weights.py     the norm of the loss
@@ -14,6 +14,8 @@ readings.py    observations, and the parameters that they are to determine
 coupling.py    stiff exchange between equations
 fronts.py      jumps, shocks, and velocity grids too coarse for the data
 sizes.py       what fits in memory
+
+They share statements.py, which lists the expressions of a spec, and scan.py, which evaluates one all over the domain.
 """
 
 from __future__ import annotations
@@ -38,7 +40,7 @@ from apnn.compiler.checks import (
 )
 from apnn.compiler.checks.statements import statements
 from apnn.compiler.derivation.system import System
-from apnn.compiler.errors import Diagnostic, SpecError
+from apnn.compiler.errors import Diagnostic, SpecError, in_reading_order
 from apnn.compiler.model import Model
 from apnn.compiler.settings import Settings
 
@@ -47,11 +49,10 @@ def check_model(model: Model) -> list[Diagnostic]:
     """The checks that analysis relies on. Raises `SpecError`, or gives the warnings and notes."""
     stated = statements(model)
     found = [*support.of_model(model), *support.of_statements(model, stated), *overrides.of_model(model)]
-    found += readings.of_model(model, stated)
-    found += [*walls.of_model(model), *slips.of_model(model)]
+    found += [*readings.of_model(model, stated), *walls.of_model(model), *slips.of_model(model)]
     if support.can_sample(model):
         found += [*kernels.signs(model), *values.of_statements(model, stated), *weights.sign(model)]
-        found += ranges.of_statements(model, stated)
+        found += [*ranges.of_statements(model, stated), *walls.coefficients(model)]
     return _without_errors(found)
 
 
@@ -76,7 +77,7 @@ def check_system(system: System, settings: Settings) -> list[Diagnostic]:
 
 
 def _without_errors(found: Iterable[Diagnostic]) -> list[Diagnostic]:
-    ordered = sorted(dict.fromkeys(found), key=lambda each: (each.place.file, each.place.line, each.place.column))
+    ordered = in_reading_order(found)
     if errors := [each for each in ordered if each.severity == "error"]:
         raise SpecError(errors)
     return ordered

@@ -15,8 +15,9 @@ SMALL = 0.05  # of what the stiff part is divided by
 def of_structure(structure: Structure) -> Iterator[Diagnostic]:
     exchange, evaluate = structure.exchange, structure.probe.evaluator()
     # The laws of a lone equation hold it to the limit only if it starts at its equilibrium.
-    followed = exchange.laws and (len(exchange.balances) > 1 or not exchange.departure)
-    for balance in () if followed else exchange.balances:
+    if exchange.laws and (len(exchange.balances) > 1 or not exchange.departure):
+        return
+    for balance in exchange.balances:
         if balance.unknown.kinetic and np.min(evaluate(balance.stiffness)) < SMALL:
             cause = (
                 f"no equilibrium was found for the stiff part of `{balance.unknown.symbol.label}` alone, and the loss "

@@ -51,7 +51,9 @@ def _open_end(structure: Structure, balance: Balance, along: Node) -> float | No
         return None
     data = [each.data["value"] for each in structure.boundary if each.unknown == unknown and each.kind == "inflow"]
     data += [value for each, value in structure.initial.items() if each == unknown]
-    for inward, end in ((sign, end) for sign, end in zip((1, -1), bounds, strict=True) if math.isfinite(end)):
+    for inward, end in zip((1, -1), bounds, strict=True):
+        if math.isinf(end):
+            continue
         crossing = max(abs(_at(structure, diffusion, along, end)), inward * _at(structure, drift, along, end))
         if crossing > NEGLIGIBLE and any(abs(_at(structure, each, along, end)) > NEGLIGIBLE for each in data):
             return end
@@ -62,7 +64,9 @@ def _seams(structure: Structure, along: Node) -> Iterator[Diagnostic]:
     model, evaluate = structure.model, structure.probe.evaluator(structure.probe.generic)
     stated = [(value, model.place("initial", unknown.label)) for unknown, value in structure.initial.items()]
     stated += [(each.residual, each.place) for each in structure.balances]
-    for expr, place in (each for each in stated if along in coordinates(each[0])):
+    for expr, place in stated:
+        if along not in coordinates(expr):
+            continue
         lower, upper = (evaluate(written_out(expr).xreplace({along: exact(end)})) for end in model.bounds(along))
         if relative_size(upper - lower, evaluate(expr)) > NEGLIGIBLE:
             cause = f"`{along.label}` is periodic, but this differs between its two ends"

@@ -26,8 +26,11 @@ def of_settings(system: System, settings: Settings) -> Iterator[Diagnostic]:
 def _frozen_jumps(system: System) -> Iterator[Diagnostic]:
     """A jump that is built into the network has no residual, so it would stay in place unnoticed."""
     model = system.structure.model
-    for level, jump in steps(sympy.Tuple(*system.start.values())) if model.time is not None else ():
-        if jump and Scan(model).lowest(level).value < 0 and Scan(model).lowest(-level).value < 0:
+    if model.time is None:
+        return
+    scan = Scan(model)
+    for level, jump in steps(sympy.Tuple(*system.start.values())):
+        if jump and scan.lowest(level).value < 0 and scan.lowest(-level).value < 0:
             cause = "a jump of these data bounds too small a region to follow, or lies differently for each velocity"
             yield Diagnostic(model.place("initial"), cause, "smooth it with `tanh`, or make the domain smaller")
 
@@ -46,10 +49,10 @@ def _smoothing(system: System) -> Iterator[Diagnostic]:
 
 def _coarse_grids(system: System, settings: Settings) -> Iterator[Diagnostic]:
     model = system.structure.model
-    given = model.document.get("discretization", {}).get("axes", {})
     for v in model.velocity.components:
         axis, variances = settings.discretization.axes[v.label], system.structure.spreads[v].variances
-        if axis.basis == "uniform" and variances is not None and "size" not in given.get(v.label, {}):
+        given = model.given("discretization", "axes", v.label)
+        if axis.basis == "uniform" and variances is not None and "size" not in given:
             needed = math.ceil((axis.range[1] - axis.range[0]) / (WIDEST_SPACING * math.sqrt(variances[0])))
             if axis.size < needed:
                 cause = f"the temperatures and flows of the data need {needed} nodes along `{v.label}`, which is costly"

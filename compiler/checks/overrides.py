@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import sympy
 
 from apnn.compiler.analysis.degrees import relaxation_rate
+from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.analysis.velocity_sets import set_axes
 from apnn.compiler.derivation.system import System
 from apnn.compiler.errors import Diagnostic
@@ -32,7 +33,7 @@ def of_model(model: Model) -> Iterator[Diagnostic]:
         ("network", "harmonics", extent, "coordinate of time or space"),
         ("network", "wall_layers", space, "space coordinate"),
     ):
-        for name in model.document.get(section, {}).get(key, ()):
+        for name in model.given(section).get(key, ()):
             if name not in known:
                 fix = suggest(name, known) if known else "remove it"
                 yield Diagnostic(model.place(section, key, name), f"`{name}` is not a {kind}", fix)
@@ -45,22 +46,26 @@ def of_settings(system: System, settings: Settings) -> Iterator[Diagnostic]:
         in_set = model.velocity.kind != "box" and v in model.velocity.components
         for cause, fix in _set_faults(model, v, axis) if in_set else _axis_faults(system, v, axis):
             yield Diagnostic(model.place("discretization", "axes", v.label), cause, fix)
-    for key, cause, fix in (*_symmetry_faults(system, discretization), *_degree_faults(system, discretization)):
-        yield Diagnostic(model.place("discretization", key), cause, fix)
-    if settings.network.ansatz == "split" and not system.micro_macro:
-        cause = "no collision term has an equilibrium to split off"
-        yield Diagnostic(model.place("network", "ansatz"), cause, "write `ansatz: unsplit`, or leave it out")
-    if model.document.get("discretization", {}).get("degree") and not any(
-        axis.modal for axis in discretization.axes.values()
-    ):
+    for faults in (_symmetry_faults, _degree_faults, _chaos_faults):
+        for key, cause, fix in faults(system, discretization):
+            yield Diagnostic(model.place("discretization", key), cause, fix)
+    if model.given("discretization").get("degree") and not any(axis.modal for axis in discretization.axes.values()):
         cause, fix = "`degree` changes nothing, since no axis has a modal basis", "set `discretization.axes.NAME.size`"
         yield Diagnostic(model.place("discretization", "degree"), cause, fix, "warning")
-    structure = system.structure
-    if structure.collisions and not system.micro_macro and model.time is not None:
-        collisions = relaxation_rate(structure) * (model.time.upper - model.time.lower)
+    if not system.micro_macro:
+        yield from _unsplit(system.structure, settings)
+
+
+def _unsplit(structure: Structure, settings: Settings) -> Iterator[Diagnostic]:
+    time, place = structure.model.time, structure.model.place("network", "ansatz")
+    if settings.network.ansatz == "split":
+        cause = "no collision term has an equilibrium to split off"
+        yield Diagnostic(place, cause, "write `ansatz: unsplit`, or leave it out")
+    if structure.collisions and time is not None:
+        collisions = relaxation_rate(structure) * time.length
         if collisions > UNSPLIT_COLLISIONS:
             cause = f"over {collisions:.2g} collision times an unsplit network can be wholly wrong at a small loss"
-            yield Diagnostic(model.place("network", "ansatz"), cause, "leave `ansatz` out", "warning")
+            yield Diagnostic(place, cause, "leave `ansatz` out", "warning")
 
 
 def _set_faults(model: Model, v: Node, axis: AxisBasis) -> Iterator[tuple[str, str]]:
@@ -91,7 +96,7 @@ def _axis_faults(system: System, v: Node, axis: AxisBasis) -> Iterator[tuple[str
         yield f"the range of the basis must ascend, within that of `{v.label}`", f"keep it in [{lower:g}, {upper:g}]"
     elif axis.basis != "hermite" and bounded and axis.range != (lower, upper):
         yield f"the range of the basis leaves out part of that of `{v.label}`", f"write [{lower:g}, {upper:g}]"
-    given = structure.model.document.get("discretization", {}).get("axes", {}).get(v.label, {})
+    given = structure.model.given("discretization", "axes", v.label)
     undecayed = v not in structure.model.velocity.components and structure.spreads[v].support is None
     if not bounded and undecayed and "range" not in given:
         fix = f"give `discretization.axes.{v.label}.range`, or a finite range under `domain`"
@@ -131,7 +136,10 @@ def _degree_faults(system: System, discretization: Discretization) -> Iterator[t
             key = "degree" if discretization.degree < needed else "axes"
             cause = f"degree {held} in `{v.label}` cannot hold the collision invariants and their fluxes"
             yield key, cause, f"raise it to at least {needed}, which is `size: {needed + 1}`"
-    given = model.document.get("discretization", {})
+
+
+def _chaos_faults(system: System, discretization: Discretization) -> Iterator[tuple[str, str, str]]:
+    given = system.structure.model.given("discretization")
     if given.get("random_modes", discretization.random_modes) != discretization.random_modes:
         cause = f"`random_modes` follows from `uncertainty`, which gives {discretization.random_modes}"
         yield "random_modes", cause, "remove it, and set `uncertainty.modes`"

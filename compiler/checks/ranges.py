@@ -11,10 +11,9 @@ import sympy
 from apnn.compiler.calculus import put_in
 from apnn.compiler.checks.scan import Scan
 from apnn.compiler.checks.statements import Statement
-from apnn.compiler.checks.values import explicit_parts, is_explicit
+from apnn.compiler.checks.values import explicit_parts, holds, is_explicit
 from apnn.compiler.errors import Diagnostic
 from apnn.compiler.graph import Expr, Integral, Node, Table, Unknown, find
-from apnn.compiler.language.values import holds
 from apnn.compiler.model import Model
 from apnn.compiler.normal_form import Normaliser
 
@@ -37,16 +36,16 @@ def _short_tables(model: Model, stated: Sequence[Statement]) -> Iterator[Diagnos
         for op in find(Table, part).values()
     }
     for table, statement in tables.items():
-        fixed = dict([statement.face] if statement.face else [])
-        extreme, first, last = Scan(model, fixed=fixed).lowest(table.operand), table.abscissae[0], table.abscissae[-1]
-        held_at_zero = table.ordinates[0] == 0, table.ordinates[-1] == 0
-        excess = first - extreme.value, extreme.largest - last
-        if any(
-            each > TABLE_SLACK * (last - first) and not zero for each, zero in zip(excess, held_at_zero, strict=True)
-        ):
+        read = Scan(model, fixed=statement.fixed).lowest(table.operand)
+        first, last = table.abscissae[0], table.abscissae[-1]
+        slack = TABLE_SLACK * (last - first)
+        # A table that ends at zero is meant to stay there.
+        below = read.value < first - slack and table.ordinates[0] != 0
+        above = read.largest > last + slack and table.ordinates[-1] != 0
+        if below or above:
             cause = (
                 f"`{table.file}` runs from {first:g} to {last:g}, "
-                f"and is read from {extreme.value:.3g} to {extreme.largest:.3g}"
+                f"and is read from {read.value:.3g} to {read.largest:.3g}"
             )
             yield Diagnostic(statement.place, cause, "extend it; beyond its ends it keeps their values", "warning")
 
@@ -60,11 +59,11 @@ def _diverging_moments(model: Model, stated: Sequence[Statement]) -> Iterator[Di
     normalise = Normaliser(model)
     for along in model.velocity.components:  # an internal coordinate is cut where the user says
         signs = [math.copysign(1, end) for end in model.bounds(along) if math.isinf(end)]
-        for unknown, value, place, of_ends in data if signs else ():
-            values = (put_in(integrand, {unknown: normalise(value)}) for integrand in integrands)
-            if any(
-                of_ends(_diverges(model, each, along, sign) for sign in signs) for each in values if is_explicit(each)
-            ):
+        if not signs:
+            continue
+        for unknown, value, place, of_ends in data:
+            values = filter(is_explicit, (put_in(each, {unknown: normalise(value)}) for each in integrands))
+            if any(of_ends(_diverges(model, each, along, sign) for sign in signs) for each in values):
                 cause = f"these data do not decay as `{along.label}` grows, so a moment in the equation is infinite"
                 yield Diagnostic(place, cause, "multiply them by a Maxwellian, or give the velocity a finite range")
 

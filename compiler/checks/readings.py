@@ -33,16 +33,16 @@ def of_model(model: Model, stated: Sequence[Statement]) -> Iterator[Diagnostic]:
     felt = [each.expr for each in stated if each.role != "output"] + [model.outputs[name] for name in read]
     used = {each.label for expr in felt for each in coordinates(expr)}
     used |= {each.name for each in model.fields if each.coefficients[0].symbol.label in used}
-    for name in (name for name in model.inferred if name not in used):
-        cause = f"nothing depends on `{name}`, so it cannot be inferred"
-        section = "parameters" if name in model.parameters else "unknowns"
-        yield Diagnostic(model.place(section, name), cause, "use it in the equation or the data, or remove it")
+    for name in model.inferred:
+        if name not in used:
+            cause = f"nothing depends on `{name}`, so it cannot be inferred"
+            section = "parameters" if name in model.parameters else "unknowns"
+            yield Diagnostic(model.place(section, name), cause, "use it in the equation or the data, or remove it")
 
 
 def _signs(model: Model) -> Iterator[Diagnostic]:
     """A positive field is its guess times an exponential, so the guess has to be positive."""
-    for each in (each for each in model.fields if each.positive):
-        lowest = Scan(model).lowest(model.outputs[each.name])
-        if lowest.value <= 0:
+    for each in model.fields:
+        if each.positive and (lowest := Scan(model).lowest(model.outputs[each.name])).value <= 0:
             cause = f"the guess for `{each.name}` must be positive, and is not{lowest.where}"
             yield Diagnostic(model.place("unknowns", each.name, "guess"), cause, "raise it, or remove `positive`")

@@ -44,15 +44,15 @@ def describe(point: Mapping[str, float]) -> str:
 
 
 class Scan:
-    """`reach` bounds the unbounded coordinates. `fixed` ones keep a value. An `open` scan stays off the ends."""
+    """`reach` bounds the unbounded coordinates. `fixed` ones keep a value. A scan `inside` stays off the ends."""
 
     def __init__(
-        self, model: Model, reach: float = NEAR, fixed: Mapping[Node, float] | None = None, open: bool = False
+        self, model: Model, reach: float = NEAR, fixed: Mapping[Node, float] | None = None, inside: bool = False
     ) -> None:
         self.model = model
         self.reach = reach
         self.fixed: dict[Node, Array | float] = {**constants(model), **(fixed or {})}
-        self.margin = MARGIN * open
+        self.margin = MARGIN if inside else 0.0
         plain = model.velocity.components
         primed = tuple(node(Coordinate(f"{v.label}'", Axis.PRIMED)) for v in plain)
         self._vectors = () if model.velocity.kind == "box" else (plain, primed)  # whose components vary together
@@ -77,7 +77,9 @@ class Scan:
 
     def _at(self, free: list[Node], units: Array) -> dict[Node, Array]:
         at = {c: self._stretch(c, unit).reshape(-1, 1, 1) for c, unit in zip(free, units.T, strict=True)}
-        for vector in (each for each in self._vectors if each[0] in at):
+        for vector in self._vectors:
+            if vector[0] not in at:
+                continue
             if self._listed.size:  # one unit picks a row, where a search for the nearest would cost rows × points
                 rows = (units[:, free.index(vector[0])] * (len(self._listed) - 1)).round().astype(int)
                 at.update(zip(vector, self._listed[rows].T[..., None, None], strict=True))
@@ -103,10 +105,10 @@ class Scan:
         sample = heights(units)
         best, value = units[sample.argmin()], float(sample.min())
         sweeps, line = (SWEEPS, LINE) if len(free) <= MANY else (1, 3)
-        for sweep in range(sweeps if free else 0):
+        for sweep in range(sweeps if free else 0):  # in turn across the whole range, and close around the best
             offsets = np.linspace(-1, 1, line) / line
             steps = np.clip(best[:, None] + offsets, 0, 1) if sweep % 2 else np.linspace(0, 1, line)[None]
-            lines = np.where(np.eye(len(free), dtype=bool)[:, None], steps[:, :, None], best)
+            lines = np.where(np.eye(len(free), dtype=bool)[:, None], steps[:, :, None], best)  # (free, line, free)
             along = heights(lines.reshape(-1, len(free))).reshape(len(free), line)
             moves = lines[np.arange(len(free)), along.argmin(axis=1)]
             candidates = np.vstack([best, moves, moves.diagonal()])

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
+from apnn.compiler.checks.support import has_dense_kernel
 from apnn.compiler.derivation.system import System
 from apnn.compiler.errors import Diagnostic
-from apnn.compiler.graph import Axis, Integral, axis_of, find
 from apnn.compiler.model import Model
 from apnn.compiler.settings import Discretization, Settings
 
@@ -42,9 +42,7 @@ def of_settings(system: System, settings: Settings) -> Iterator[Diagnostic]:
         yield Diagnostic(velocity_place, cause, coarser)
         return
     for balance in system.structure.balances:
-        if nodes > KERNEL_NODES and any(
-            axis_of(op.over[0]) is Axis.PRIMED for op in find(Integral, balance.residual).values()
-        ):
+        if nodes > KERNEL_NODES and has_dense_kernel(balance.residual):
             cause = f"a kernel that is no sum of products is not supported yet on over {KERNEL_NODES:,} nodes"
             yield Diagnostic(balance.place, cause, coarser)
     demands = {

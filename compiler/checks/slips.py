@@ -20,7 +20,7 @@ def of_model(model: Model) -> Iterator[Diagnostic]:
     places = {
         name: (section, model.place(section, name))
         for section in ("parameters", "definitions")
-        for name in model.document.get(section, ())
+        for name in model.given(section)
         if name.isidentifier()
     }
     for name, (section, place) in places.items():
@@ -41,12 +41,20 @@ def _words(value: object) -> Iterator[str]:
 
 
 def of_structure(structure: Structure) -> Iterator[Diagnostic]:
+    yield from _idle_knudsen(structure)
+    yield from _lost_moments(structure)
+
+
+def _idle_knudsen(structure: Structure) -> Iterator[Diagnostic]:
     model = structure.model
     if model.knudsen is not None and not any(model.knudsen in descendants(each.epsilon) for each in structure.balances):
         cause = f"no term becomes stiff as `{model.knudsen.label}` goes to zero"
         fix = f"divide the collision term by `{model.knudsen.label}`, or remove `scaling`"
         yield Diagnostic(model.place("scaling", "knudsen"), cause, fix, "warning")
-    balance = structure.balances[0]
+
+
+def _lost_moments(structure: Structure) -> Iterator[Diagnostic]:
+    model, balance = structure.model, structure.balances[0]
     # A mixture, or a gas with internal energy, passes its moments on; and a bath has a temperature of its own.
     if len(structure.balances) > 1 or model.internal:
         return

@@ -2,44 +2,49 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from apnn.compiler.errors import Place
 from apnn.compiler.graph import Expr, Node
+from apnn.compiler.language.values import scalars
 from apnn.compiler.model import Model
 from apnn.compiler.normal_form import Normaliser
 
 
 @dataclass(frozen=True)
 class Statement:
-    """A boundary value has the `face` that it holds on: a coordinate and its value."""
+    """`fixed` gives the coordinates that have one value where it holds: on a wall, or at the start."""
 
     role: Literal["equation", "condition", "initial", "boundary", "output", "exact", "weight"]
     expr: Expr
     place: Place
-    face: tuple[Node, float] | None = None
+    fixed: Mapping[Node, float] = field(default_factory=dict)
 
 
 def statements(model: Model) -> list[Statement]:
     normalise = Normaliser(model)
-    found = [Statement("equation", normalise(each.left - each.right), each.place) for each in model.equations]
-    found += [Statement("condition", normalise(each.left - each.right), each.place) for each in model.conditions]
+    return [replace(each, expr=normalise(each.expr)) for each in _as_written(model)]
+
+
+def _as_written(model: Model) -> Iterator[Statement]:
+    for each in model.equations:
+        yield Statement("equation", each.left - each.right, each.place)
+    for each in model.conditions:
+        yield Statement("condition", each.left - each.right, each.place)
+    start = {} if model.time is None else {model.time.coordinate: model.time.lower}
     for unknown, value in model.initial.items():
-        found.append(Statement("initial", normalise(value), model.place("initial", unknown.label)))
+        yield Statement("initial", value, model.place("initial", unknown.label), start)
     for condition in model.boundary:
-        face = condition.coordinate, model.bounds(condition.coordinate)[condition.side == "upper"]
-        scalars = (
-            each for value in condition.data.values() for each in (value if isinstance(value, tuple) else [value])
-        )
-        found += [Statement("boundary", normalise(value), condition.place, face) for value in scalars]
-    found += [
-        Statement("output", normalise(value), _output_place(model, name)) for name, value in model.outputs.items()
-    ]
-    found += [Statement("exact", normalise(value), model.place("exact", name)) for name, value in model.exact.items()]
+        for value in scalars(tuple(condition.data.values())):
+            yield Statement("boundary", value, condition.place, model.face(condition))
+    for name, value in model.outputs.items():
+        yield Statement("output", value, _output_place(model, name))
+    for name, value in model.exact.items():
+        yield Statement("exact", value, model.place("exact", name))
     if model.loss.weight is not None:
-        found.append(Statement("weight", normalise(model.loss.weight), model.place("loss", "weight")))
-    return found
+        yield Statement("weight", model.loss.weight, model.place("loss", "weight"))
 
 
 def _output_place(model: Model, name: str) -> Place:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import sympy
 
@@ -20,6 +20,7 @@ from apnn.compiler.graph import (
     Boltzmann,
     Derivative,
     EdgeFlux,
+    Expr,
     Integral,
     Trace,
     Unknown,
@@ -42,7 +43,7 @@ def _no_extent(model: Model) -> Iterator[Gap]:
 
 def _infinite_extent(model: Model) -> Iterator[Gap]:
     for interval in model.space:
-        if math.isinf(interval.upper - interval.lower):
+        if math.isinf(interval.length):
             name = interval.coordinate.label
             yield model.place("domain", "space", name), f"an infinite range of `{name}`", "cut it to a finite interval"
 
@@ -89,15 +90,21 @@ def _derivatives_on_sets(model: Model, statement: Statement) -> Iterator[tuple[s
 
 
 def _mixed_time_derivatives(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
-    for op in find(Unknown, statement.expr).values() if statement.role == "equation" else ():
+    if statement.role != "equation":
+        return
+    for op in find(Unknown, statement.expr).values():
         if len(op.derivatives) > 1 and any(axis_of(each) is Axis.TIME for each in op.derivatives):
             fix = "name the inner derivative as another unknown, with an equation of its own"
             yield f"a mixed time derivative of `{op.label}`", fix
 
 
+def has_dense_kernel(expr: Expr) -> bool:
+    """In normal form, only a kernel that is no sum of products keeps its primed integral."""
+    return any(axis_of(op.over[0]) is Axis.PRIMED for op in find(Integral, expr).values())
+
+
 def _dense_kernels(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
-    dense = any(axis_of(op.over[0]) is Axis.PRIMED for op in find(Integral, statement.expr).values())
-    if dense and len(model.velocity.intervals) > 2:
+    if has_dense_kernel(statement.expr) and len(model.velocity.intervals) > 2:
         feature = "a kernel in three velocity dimensions that is no sum of products a(v) b(v')"
         yield feature, "expand it in such products, for instance in powers of dot(v, v')"
 
@@ -107,21 +114,23 @@ def _jumps_in_initial_data(model: Model, statement: Statement) -> Iterator[tuple
     if statement.role != "initial" or model.time is None or model.loss.constraints == "soft" or not can_sample(model):
         return
     for along in (each.coordinate for each in model.space):
-        if any(jumps(Scan(model, open=True), part, along) for part in explicit_parts(statement.expr)):
+        if any(jumps(Scan(model, inside=True), part, along) for part in explicit_parts(statement.expr)):
             fix = "write it with `where`, or write `constraints: soft` under `loss`"
             yield f"a jump of the initial data along `{along.label}`, by `floor` or `mod`,", fix
 
 
 def _jumps_in_velocity(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
     """Where the equation differentiates a jump, its residual has no finite norm to minimise."""
-    if statement.role != "initial" or model.time is None or is_smooth_in_velocity([statement.expr]):
+    if statement.role != "initial" or model.time is None or not can_sample(model):
+        return
+    if is_smooth_in_velocity([statement.expr]):
         return
     normalise, kinds = Normaliser(model), (*JUMPS, sympy.Heaviside)
     stated = find(Unknown, *(normalise(each.left - each.right) for each in model.equations)).values()
-    for along in model.kinetic_coordinates if can_sample(model) else ():
+    for along in model.kinetic_coordinates:
         rough = statement.expr
         for order in range(max(op.derivatives.count(along) for op in stated)):
-            if any(jumps(Scan(model, open=True), part, along, kinds) for part in explicit_parts(rough)):
+            if any(jumps(Scan(model, inside=True), part, along, kinds) for part in explicit_parts(rough)):
                 feature = f"a {'kink' if order else 'jump'} of the initial data in `{along.label}`"
                 fix = f"smooth it, as (erf(({along.label} + 1)/0.3) - erf(({along.label} - 1)/0.3))/2 does a box"
                 yield f"{feature}, where the equation's derivative in `{along.label}` is infinite,", fix
@@ -129,11 +138,7 @@ def _jumps_in_velocity(model: Model, statement: Statement) -> Iterator[tuple[str
             rough = differentiate(rough, along)
 
 
-MODEL_GAPS: tuple[Callable[[Model], Iterator[Gap]], ...] = (
-    _no_extent,
-    _infinite_extent,
-    _partly_periodic,
-)
+MODEL_GAPS = (_no_extent, _infinite_extent, _partly_periodic)
 EXPRESSION_GAPS = (
     _partial_integrals,
     _traces,
@@ -174,10 +179,8 @@ def of_system(system: System) -> Iterator[Diagnostic]:
     exprs += [(value, model.place("initial")) for value in system.start.values()]
     for expr, place in exprs:
         try:
-            for operator in (
-                each for each in descendants(expr) if isinstance(each.op, Boltzmann | Integral | EdgeFlux)
-            ):
-                if is_kinetic(operator):
+            for operator in descendants(expr):
+                if isinstance(operator.op, Boltzmann | Integral | EdgeFlux) and is_kinetic(operator):
                     lower.require_matrix(operator)
         except Unlowerable as error:
             yield _refusal(place, *error.args)

@@ -15,7 +15,7 @@ from apnn.compiler.analysis.structure import Structure, moments_vanish
 from apnn.compiler.calculus import derivative_of, put_in
 from apnn.compiler.checks.scan import FAR, Extreme, Scan, describe
 from apnn.compiler.checks.statements import Statement
-from apnn.compiler.errors import Diagnostic
+from apnn.compiler.errors import Diagnostic, Place
 from apnn.compiler.graph import (
     CACHE_SIZE,
     COS_THETA,
@@ -36,7 +36,6 @@ from apnn.compiler.graph import (
     leaves,
     operands,
 )
-from apnn.compiler.language.values import holds
 from apnn.compiler.model import Model
 
 ROUNDING = 1e-9
@@ -53,6 +52,11 @@ def is_explicit(expr: Expr) -> bool:
     return not any(isinstance(each.op, _OPAQUE) for each in descendants(expr))
 
 
+def holds(expr: Expr, *functions: type) -> bool:
+    """Whether one of SymPy's `functions` stands in `expr`, or in a definition that it uses."""
+    return any(each.has(*functions) for each in (expr, *(op.operand for op in find(Named, expr).values())))
+
+
 def explicit_parts(expr: Expr) -> Iterator[Expr]:
     """The largest explicit parts of `expr`, but for those in a branch that need not hold everywhere."""
     if is_explicit(expr):
@@ -61,28 +65,31 @@ def explicit_parts(expr: Expr) -> Iterator[Expr]:
         for operand in [expr.op.operand] if isinstance(expr.op, Boltzmann) else operands(expr.op):
             yield from explicit_parts(operand)
     elif not isinstance(expr, sympy.Piecewise):
-        together = [part for part in expr.args if is_explicit(part)] if expr.is_Add or expr.is_Mul else []
-        for part in [expr.func(*together), *(p for p in expr.args if p not in together)] if together else expr.args:
+        parts = list(expr.args)
+        if (expr.is_Add or expr.is_Mul) and (together := list(filter(is_explicit, parts))):
+            parts = [expr.func(*together), *(part for part in parts if part not in together)]
+        for part in parts:
             yield from explicit_parts(part)
 
 
 def of_statements(model: Model, stated: Sequence[Statement]) -> Iterator[Diagnostic]:
     for statement in stated:
-        fixed = dict([statement.face] if statement.face else [])
-        if statement.role == "initial" and model.time is not None:
-            fixed[model.time.coordinate] = model.time.lower
         parts = list(dict.fromkeys(explicit_parts(statement.expr)))
-        scan = Scan(model, fixed=fixed, open=True)
+        scan = Scan(model, fixed=statement.fixed, inside=True)
         point = next((found for part in parts if (found := _singularity(scan, part)) is not None), None)
         if point is not None and (coldest := _coldest(scan, statement.expr)):
-            cause = f"a temperature must be positive, and this one is {coldest.value:.3g}{coldest.where}"
-            yield Diagnostic(statement.place, cause, "keep it above zero over the whole domain")
+            yield too_cold(statement.place, coldest)
         elif point is not None:
             subject = "a coefficient of this equation" if statement.role == "equation" else "this"
             fix = "look for a division by zero, or log or sqrt of a negative number; `where` can guard it"
             yield Diagnostic(statement.place, f"{subject} has no finite value{describe(point)}", fix)
         elif statement.role in ("initial", "equation"):
-            yield from _periodicity(model, statement, parts, fixed)
+            yield from _periodicity(scan, statement, parts)
+
+
+def too_cold(place: Place, coldest: Extreme) -> Diagnostic:
+    cause = f"a temperature must be positive, and this one is {coldest.value:.3g}{coldest.where}"
+    return Diagnostic(place, cause, "keep it above zero over the whole domain")
 
 
 def _coldest(scan: Scan, expr: Expr) -> Extreme | None:
@@ -110,10 +117,8 @@ def _denominators(expr: Expr) -> tuple[Expr, ...]:
     return tuple(dict.fromkeys([*([expr.base] if divides else []), *inner]))
 
 
-def _periodicity(
-    model: Model, statement: Statement, parts: Sequence[Expr], fixed: dict[Node, float]
-) -> Iterator[Diagnostic]:
-    scan = Scan(model, fixed=fixed, open=True)
+def _periodicity(scan: Scan, statement: Statement, parts: Sequence[Expr]) -> Iterator[Diagnostic]:
+    model = scan.model
     for along in dict.fromkeys(each.coordinate for each in model.boundary if each.kind == "periodic"):
         jump = max((_jump(scan, part, along) for part in parts if along in coordinates(part)), default=0.0)
         if jump <= NOTICEABLE_JUMP:
@@ -155,7 +160,7 @@ def of_structure(structure: Structure) -> Iterator[Diagnostic]:
         yield from _initial_sign(structure, balance)
         if balance.unknown.symbol in structure.collisions:
             yield from _collision_rate(structure.model, balance)
-            yield from _sound(structure, balance)
+            yield from _fast_sound(structure, balance)
 
 
 def _initial_sign(structure: Structure, balance: Balance) -> Iterator[Diagnostic]:
@@ -201,14 +206,14 @@ def positivity_advice(model: Model, expr: Expr) -> str:
     return "keep it at or above zero over the whole domain, and the ranges of parameters and random variables"
 
 
-def _sound(structure: Structure, balance: Balance) -> Iterator[Diagnostic]:
+def _fast_sound(structure: Structure, balance: Balance) -> Iterator[Diagnostic]:
     unknown = balance.unknown.symbol
     if balance.middle == S.Zero or not balance.evolves or unknown not in structure.initial:
         return
     collision = structure.collisions[unknown]
-    if len(collision.polynomials) > 1 and not moments_vanish(
-        structure, collision, put_in(balance.middle, structure.initial)
-    ):
+    if len(collision.polynomials) <= 1:
+        return
+    if not moments_vanish(structure, collision, put_in(balance.middle, structure.initial)):
         cause = (
             "in the diffusive scaling these data break ∇·u = 0 or the Boussinesq relation (uniform pressure), "
             "so the solution oscillates at frequency 1/ε, which is hard to train for a small ε"

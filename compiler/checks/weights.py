@@ -15,6 +15,7 @@ from apnn.compiler.checks.values import is_explicit
 from apnn.compiler.derivation.system import System
 from apnn.compiler.errors import Diagnostic
 from apnn.compiler.graph import Expr
+from apnn.compiler.language.report import counted
 from apnn.compiler.model import Model
 from apnn.compiler.normal_form import Normaliser
 
@@ -37,7 +38,7 @@ def sign(model: Model) -> Iterator[Diagnostic]:
 def admissibility(system: System) -> Iterator[Diagnostic]:
     structure = system.structure
     model = structure.model
-    dimensions = sum(math.isinf(each.upper - each.lower) for each in model.velocity.intervals)
+    dimensions = sum(math.isinf(each.length) for each in model.velocity.intervals)
     collisions = [structure.collisions.get(each.symbol) for each in model.unknowns if each.kinetic]
     # Moments against a Gaussian, as of a linearized unknown, are bounded by the plain norm already.
     if not dimensions or all(each is not None and each.weight != 1 for each in collisions):
@@ -50,7 +51,7 @@ def admissibility(system: System) -> Iterator[Diagnostic]:
     yield from _lopsided(system, system.loss.weight)
     beta, least = growth(model, system.loss.weight), (dimensions + 4) / 2
     grows = "grows faster than any power of |v|" if beta == math.inf else f"grows as |v|^β with β = {beta:.3g}"
-    needs = f"β > {least:g} in {dimensions} unbounded velocity dimension{'s' * (dimensions > 1)}"
+    needs = f"β > {least:g} in {counted(dimensions, 'unbounded velocity dimension')}"
     place = model.place("loss", "weight")
     if beta > least:
         cause = f"the weight is admissible: it {grows}, and ∫ (1 + |v|²)²/w² dv is finite for {needs}"

@@ -4,29 +4,28 @@
     merge     `extends` and `--set` → one tree                    merge.py
     schema    the tree's structure is checked                     schema.py
     parse     the text of an expression → syntax                  parse.py, grammar.lark
-    check     names, shapes and sections → the intermediate form  check.py, and one module per section
+    evaluate  syntax → the intermediate form                      evaluate.py, and a module per group of functions
+    build     the sections → a `Model`                            build.py, and a module per section
 
 A stage reports a fault and goes on where it can, so that one `SpecError` holds them all.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
 
 from apnn.compiler.errors import SpecError
-from apnn.compiler.language.check import build_model
+from apnn.compiler.language.build import build_model
 from apnn.compiler.language.dialect import dump_document
 from apnn.compiler.language.merge import assemble
 from apnn.compiler.language.report import Report, Reported
 from apnn.compiler.language.schema import check_structure
-from apnn.compiler.model import Model
+from apnn.compiler.model import Model, Spec
 
 __all__ = ["dump_document", "read_model"]
 
 
-def read_model(spec: str | Path | Mapping[str, Any], settings: Sequence[str] = ()) -> Model:
+def read_model(spec: Spec, settings: Sequence[str] = ()) -> Model:
     """The model of a file, a library spec or a mapping, changed by `settings` such as "Kn=0.1"."""
     report = Report()
     try:

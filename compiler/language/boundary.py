@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -13,20 +12,24 @@ import sympy
 
 from apnn.compiler.graph import Expr, Node
 from apnn.compiler.language import demands
-from apnn.compiler.language.angles import periodic_names
 from apnn.compiler.language.differential import derivative_orders
+from apnn.compiler.language.domain import read_angles
 from apnn.compiler.language.evaluate import Evaluator
 from apnn.compiler.language.integrals import velocity_vector
 from apnn.compiler.language.report import Reported, attempt, every, listed, suggest
-from apnn.compiler.language.scope import Scope
-from apnn.compiler.language.temperatures import maxwellian_temperatures, require_positive
+from apnn.compiler.language.scope import Frame, Scope
 from apnn.compiler.language.tree import Item
-from apnn.compiler.model import BoundaryCondition, Side, UnknownFunction
+from apnn.compiler.model import SIDES, BoundaryCondition, Side, UnknownFunction
 
-_SIDES: tuple[Side, ...] = ("lower", "upper")
 _FOR_KINETIC = ("periodic", "neumann", "specular", "inflow", "diffuse", "maxwell")
 _FOR_FIELDS = ("periodic", "neumann", "dirichlet", "robin")
 _NEVER_SHARED = ("inflow", "dirichlet", "robin")
+_KEYS = {  # of the data of each kind that may be written as a mapping, or bare
+    "neumann": ("value",),
+    "diffuse": ("T", "u"),
+    "maxwell": ("accommodation", "T", "u"),
+    "robin": ("a", "b", "value"),
+}
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class _Statement:
     """A condition as written, and the sides and the unknown that the keys above it select."""
 
     item: Item
-    sides: tuple[Side, ...] = _SIDES
+    sides: tuple[Side, ...] = SIDES
     unknown: str | None = None
 
 
@@ -42,13 +45,13 @@ def read_boundary(
     scope: Scope, root: Item, unknowns: list[UnknownFunction], equation_sides: list[Expr] | None
 ) -> tuple[BoundaryCondition, ...]:
     """Without `equation_sides` it cannot be told which conditions are missing."""
-    section, labels = root.section("boundary"), [each.label for each in scope.frame.space]
-    strays = [name for name in section if name not in (*labels, *periodic_names(scope, root))]
-    for name in strays if scope.complete else ():
-        fix = suggest(name, labels) if labels else "remove `boundary`, or add `space` under `domain`"
-        if name in (each.label for each in scope.frame.time + scope.frame.kinetic):
-            fix = "remove it; only space takes boundary conditions, but a velocity that is an angle may be `periodic`"
-        scope.report.add(section[name].key_place, f"`{name}` is not a space coordinate, so it has no boundary", fix)
+    section = root.section("boundary")
+    known = [each.label for each in (*scope.frame.space, *read_angles(scope, root))]
+    strays = {name: item for name, item in section.items() if name not in known}
+    if scope.complete:
+        for name, stray in strays.items():
+            cause = f"`{name}` is not a space coordinate, so it has no boundary"
+            scope.report.add(stray.key_place, cause, _fix_for_stray(scope.frame, name))
 
     def along(coordinate: Node) -> list[BoundaryCondition]:
         item = section.get(coordinate.label)
@@ -65,6 +68,14 @@ def read_boundary(
     return tuple(condition for group in every(along, scope.frame.space) for condition in group)
 
 
+def _fix_for_stray(frame: Frame, name: str) -> str:
+    if name in (each.label for each in frame.time + frame.kinetic):
+        return "remove it; only space takes boundary conditions, but a velocity that is an angle may be `periodic`"
+    if frame.space:
+        return suggest(name, [each.label for each in frame.space])
+    return "remove `boundary`, or add `space` under `domain`"
+
+
 def _statements(scope: Scope, statement: _Statement) -> Iterator[_Statement]:
     entries = statement.item.entries
     kinds = [key for key in entries if key in (*_FOR_KINETIC, *_FOR_FIELDS)]
@@ -75,9 +86,9 @@ def _statements(scope: Scope, statement: _Statement) -> Iterator[_Statement]:
         yield statement
         return
     for key, item in entries.items():
-        if key in _SIDES and statement.sides == _SIDES:
+        if key in SIDES and statement.sides == SIDES:
             yield from _statements(scope, replace(statement, item=item, sides=(key,)))
-        elif key not in _SIDES and statement.unknown is None:
+        elif key not in SIDES and statement.unknown is None:
             yield from _statements(scope, replace(statement, item=item, unknown=key))
         else:
             raise scope.report.add(item.key_place, f"a condition belongs here, not `{key}`", "remove this level")
@@ -104,10 +115,6 @@ def _conditions(
     if len(suited) > 1 and kind in _NEVER_SHARED:
         example = ", ".join(f"{each.symbol.label}: {{{kind}: …}}" for each in suited)
         raise scope.report.add(item.place, "with several unknowns this is given per unknown", f"write {{{example}}}")
-    temperatures = [data["T"]] if "T" in data else list(maxwellian_temperatures(data.get("value", sympy.S.Zero)))
-    for temperature, side in itertools.product(temperatures, statement.sides):
-        with demands.blaming(scope, data_item or item):
-            require_positive(scope, temperature, {coordinate: _ends(scope, coordinate)[side]})
     return [
         BoundaryCondition(each.symbol, coordinate, side, kind, data, item.place)
         for each in suited
@@ -121,24 +128,11 @@ def _data(scope: Scope, kind: str, item: Item) -> dict[str, Any]:
             return _wall_velocity(scope, item.entries.get("u"))
         if key not in item.entries:
             return sympy.S.One if key == "T" else sympy.S.Zero
-        entry = item.entries[key]
-        expr = demands.function(scope, entry, f"the wall's `{key}`", kinetic=False)
-        number = scope.arithmetic.estimate(expr)
-        if key == "T" and number is not None:
-            demands.positive(scope, entry, "the wall's temperature")
-        if key == "accommodation" and number is not None and not 0 <= number <= 1:
-            cause = f"`accommodation` must be from 0 to 1, and is {number:g}"
-            raise scope.report.add(entry.place, cause, "0 is a specular wall, and 1 a diffuse one")
-        return expr
+        return demands.function(scope, item.entries[key], f"the wall's `{key}`", kinetic=False)
 
     if not isinstance(item.value, dict):
         return {"value": demands.function(scope, item, f"the `{kind}` value", kinetic=kind == "inflow")}
-    keys = {
-        "neumann": ("value",),
-        "diffuse": ("T", "u"),
-        "maxwell": ("accommodation", "T", "u"),
-        "robin": ("a", "b", "value"),
-    }.get(kind, ())
+    keys = _KEYS.get(kind, ())
     data = dict(zip(keys, every(read, keys), strict=True))
     if kind == "robin" and data["a"] == data["b"] == 0:
         raise scope.report.add(item.place, "`a` and `b` are both zero", "the condition is a*φ + b*∂φ/∂n = value")
@@ -155,16 +149,12 @@ def _wall_velocity(scope: Scope, item: Item | None) -> tuple[Expr, ...]:
         return velocity_vector(scope.frame, value, role)
 
 
-def _ends(scope: Scope, coordinate: Node) -> dict[Side, float]:
-    return dict(zip(_SIDES, map(float, scope.frame.bounds[coordinate]()), strict=True))
-
-
 def _check_sides(
     scope: Scope, coordinate: Node, unknown: UnknownFunction, given: list[BoundaryCondition], order: int, anchor: Item
 ) -> None:
     """`order` is that of the unknown's highest derivative along the coordinate."""
     report, name, label = scope.report, unknown.symbol.label, coordinate.label
-    ends = _ends(scope, coordinate)
+    ends = dict(zip(SIDES, scope.frame.ends(coordinate), strict=True))
     by_side: dict[Side, BoundaryCondition] = {}
     for condition in given:
         if by_side.setdefault(condition.side, condition) is not condition:
@@ -176,7 +166,7 @@ def _check_sides(
     if len(periodic) == 1:
         fix = f"write `{label}: periodic`, or give both sides other conditions"
         raise report.add(periodic[0].place, f"`{name}` is periodic at one side only", fix)
-    missing = [side for side in _SIDES if side not in by_side and math.isfinite(ends[side])]
+    missing = [side for side in SIDES if side not in by_side and math.isfinite(ends[side])]
     if unknown.kinetic and order == 1:
         missing = [side for side in missing if _may_enter(scope, coordinate, side)]
     if order and missing and (unknown.kinetic or len(by_side) < order):
@@ -192,7 +182,7 @@ def _may_enter(scope: Scope, coordinate: Node, side: Side) -> bool:
     """False where the velocity along `coordinate` has one sign, and only leaves through `side`."""
     frame = scope.frame
     paired = dict(zip(frame.space, frame.velocity, strict=False)).get(coordinate)
-    if paired is None or paired not in frame.bounds:
+    if paired is None:
         return True
-    slowest, fastest = map(float, frame.bounds[paired]())
+    slowest, fastest = frame.ends(paired)
     return fastest > 0 if side == "lower" else slowest < 0

@@ -10,7 +10,7 @@ from functools import partial
 import sympy
 
 from apnn.compiler import graph
-from apnn.compiler.graph import Axis, Constant, Coordinate, Expr, Named, Node, Unknown, node
+from apnn.compiler.graph import Axis, Constant, Coordinate, Named, Node, Unknown, node
 from apnn.compiler.language import demands
 from apnn.compiler.language.evaluate import Evaluator
 from apnn.compiler.language.fields import inferred_names
@@ -57,9 +57,9 @@ def _free_parameter(scope: Scope, name: str, item: Item, is_knudsen: bool) -> Pa
         fix = "give `range` for a network input, or `guess` for a value to infer"
         raise scope.report.add(item.place, f"`{name}` needs exactly one of `range` and `guess`", fix)
     if "guess" in entries:
-        read = demands.positive if log or is_knudsen else demands.constant
-        guess = float(read(scope, entries["guess"], f"the guess for `{name}`"))
         log = log or is_knudsen
+        read = demands.positive if log else demands.constant
+        guess = float(read(scope, entries["guess"], f"the guess for `{name}`"))
         return Parameter(node(Coordinate(name, Axis.PARAMETER), positive=log), "guess", guess, log=log)
     lower, upper = map(float, demands.bounds(scope, entries["range"], name))
     if log and lower <= 0:
@@ -71,8 +71,9 @@ def _free_parameter(scope: Scope, name: str, item: Item, is_knudsen: bool) -> Pa
 
 def declare_unknowns(scope: Scope, root: Item) -> None:
     given = scope.section(root, "unknowns") if "unknowns" in root.entries else {"f": root.holding("kinetic")}
+    inferred = inferred_names(root)
     for name, item in given.items():
-        if name not in inferred_names(root):
+        if name not in inferred:
             scope.declare(name, Declaration("unknown", item, partial(_unknown, scope, name, item)))
 
 
@@ -118,8 +119,7 @@ def _definition(scope: Scope, name: str, item: Item) -> Value:
 def _named(label: str, value: Value) -> Value:
     if isinstance(value, tuple):
         return tuple(_named(f"{label}_{index}", part) for index, part in enumerate(value))
-    expr: Expr = value
-    return expr if isinstance(expr, Node) or not graph.leaves(expr) else node(Named(label, expr))
+    return value if isinstance(value, Node) or not graph.leaves(value) else node(Named(label, value))
 
 
 def check_declarations(scope: Scope) -> None:

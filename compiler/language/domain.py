@@ -14,9 +14,10 @@ from apnn.compiler.language.report import Reported, counted, every
 from apnn.compiler.language.scope import Declaration, Scope
 from apnn.compiler.language.tree import Item
 from apnn.compiler.language.values import Value
-from apnn.compiler.model import Interval, VelocityDomain
+from apnn.compiler.model import Interval, VelocityDomain, VelocityKind
 
-_DIRECTIONS = {"circle": (2, 2 * sympy.pi), "sphere": (3, 4 * sympy.pi)}
+# Each kind of unit vector, with its number of components and its measure.
+_DIRECTIONS: dict[VelocityKind, tuple[int, Expr]] = {"circle": (2, 2 * sympy.pi), "sphere": (3, 4 * sympy.pi)}
 
 
 def declare_coordinates(scope: Scope, domain: Item) -> None:
@@ -25,44 +26,59 @@ def declare_coordinates(scope: Scope, domain: Item) -> None:
         tuple(_declare_interval(scope, name, item, axis) for name, item in scope.section(domain, axis.value).items())
         for axis in (Axis.TIME, Axis.SPACE, Axis.INTERNAL)
     )
-    velocities = _velocities(domain)
+    _declare_velocity(scope, domain)
+    scope.implicit["v"] = frame.velocity if len(frame.velocity) > 1 else frame.velocity[0]
+
+
+def _declare_velocity(scope: Scope, domain: Item) -> None:
+    frame, velocities, place = scope.frame, _velocities(domain), domain.entries["velocity"].place
     kinds = {_kind(item) for item in velocities.values()}
     if len(kinds) > 1 or (len(velocities) > 1 and kinds & _DIRECTIONS.keys()):
         fix = "give ranges for all of them, or discrete values for all, or one direction alone"
-        raise scope.report.add(domain.entries["velocity"].place, "these velocity coordinates do not go together", fix)
+        raise scope.report.add(place, "these velocity coordinates do not go together", fix)
     for name, item in velocities.items():
-        if kinds == {"box"}:
+        frame.kind = _kind(item)
+        if frame.kind == "box":
             frame.velocity += (_declare_interval(scope, name, item, Axis.VELOCITY),)
-        elif kinds == {"discrete"}:
-            frame.kind = "discrete"
+        elif frame.kind == "discrete":
             first = item.entries["values"].elements[0]
             _declare_vector(scope, name, item, len(first.elements))
         else:
-            frame.kind = "circle" if kinds == {"circle"} else "sphere"
             _declare_vector(scope, name, item, _DIRECTIONS[frame.kind][0])
     if len(frame.velocity) > 3:
-        raise scope.report.add(domain.entries["velocity"].place, "a velocity has at most 3 components", "remove some")
+        raise scope.report.add(place, "a velocity has at most 3 components", "remove some")
     if frame.kind == "discrete":
         frame.measures[frame.velocity] = lambda: sympy.Add(*_discrete(scope, domain)[1])
     elif frame.kind != "box":
         frame.measures[frame.velocity] = lambda: _DIRECTIONS[frame.kind][1]
-    scope.implicit["v"] = frame.velocity if len(frame.velocity) > 1 else frame.velocity[0]
 
 
 def read_intervals(scope: Scope, coordinates: tuple[Node, ...]) -> tuple[Interval, ...]:
-    return tuple(every(lambda each: Interval(each, *map(float, scope.frame.bounds[each]())), coordinates))
+    return tuple(every(lambda each: Interval(each, *scope.frame.ends(each)), coordinates))
 
 
-def read_velocity(scope: Scope, domain: Item) -> VelocityDomain:
-    frame = scope.frame
+def read_velocity(scope: Scope, root: Item) -> VelocityDomain:
+    frame, angles = scope.frame, read_angles(scope, root)
+    for each in angles:
+        if not all(map(math.isfinite, frame.ends(each))):
+            cause = f"`{each.label}` has no finite range of its own, so it cannot be periodic"
+            place = root.section("boundary")[each.label].key_place
+            raise scope.report.add(place, cause, "give it one, such as [0, 2*pi]")
     if frame.kind == "box":
         intervals = read_intervals(scope, frame.velocity)
         measure = sympy.Mul(*(frame.measures[each,]() for each in frame.velocity))
-        return VelocityDomain("box", frame.velocity, measure, intervals)
+        return VelocityDomain("box", frame.velocity, measure, intervals, periodic=angles)
     if frame.kind != "discrete":
         return VelocityDomain(frame.kind, frame.velocity, frame.measures[frame.velocity]())
-    values, weights = _discrete(scope, domain)
+    values, weights = _discrete(scope, root.entries["domain"])
     return VelocityDomain("discrete", frame.velocity, sympy.Add(*weights), (), values, tuple(map(float, weights)))
+
+
+def read_angles(scope: Scope, root: Item) -> tuple[Node, ...]:
+    """The velocity coordinates that are declared periodic, as in `boundary: {theta: periodic}`."""
+    velocity = {each.label: each for each in scope.frame.velocity}
+    stated = root.section("boundary").items()
+    return tuple(velocity[name] for name, item in stated if name in velocity and item.value == "periodic")
 
 
 def _velocities(domain: Item) -> dict[str, Item]:
@@ -70,11 +86,11 @@ def _velocities(domain: Item) -> dict[str, Item]:
     return {"v": velocity} if "values" in velocity.entries else velocity.entries
 
 
-def _kind(item: Item) -> str:
+def _kind(item: Item) -> VelocityKind:
     """A faulty range is still a range, so that the rest of the spec can be checked."""
     if isinstance(item.content, dict):
         return "discrete"
-    return item.text if isinstance(item.content, str) and item.text in _DIRECTIONS else "box"
+    return next((kind for kind in _DIRECTIONS if isinstance(item.content, str) and item.text == kind), "box")
 
 
 def _declare(scope: Scope, name: str, item: Item, value: Value) -> None:

@@ -49,7 +49,7 @@ def _equations(scope: Scope, item: Item, scalar: bool) -> list[Equation]:
     return [Equation(a, b, item.within(tree.start, tree.end)) for a, b in zip(left, right, strict=True)]
 
 
-def check_system(scope: Scope, root: Item, equations: list[Equation], unknowns: list[UnknownFunction]) -> None:
+def check_counts(scope: Scope, root: Item, equations: list[Equation], unknowns: list[UnknownFunction]) -> None:
     """There is one equation per unknown, and as many of them depend on velocity as there are kinetic unknowns."""
     place, report = root.entries["equation"].key_place, scope.report
     if len(equations) != len(unknowns):

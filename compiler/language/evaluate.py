@@ -1,4 +1,4 @@
-"""Syntax trees become scalars, vectors and matrices of the intermediate form."""
+"""Stage 5: syntax trees become scalars, vectors and matrices of the intermediate form."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from apnn.compiler import graph
 from apnn.compiler.errors import SpecError
 from apnn.compiler.graph import Axis, Expr, Primed, node
 from apnn.compiler.language import limits, shapes
+from apnn.compiler.language.arithmetic import NOT_COMPARABLE, TOO_DEEP, literal
 from apnn.compiler.language.calls import Call
 from apnn.compiler.language.differential import derivative_by_name
 from apnn.compiler.language.names import UnknownName, is_defined_function, is_derivative, name_faults
 from apnn.compiler.language.parse import Syntax, SyntaxFault, parse
 from apnn.compiler.language.report import Fault, Reported, every
-from apnn.compiler.language.scalars import literal, too_deep
 from apnn.compiler.language.scope import Scope
 from apnn.compiler.language.tree import Item
 from apnn.compiler.language.values import Value, as_scalar, describe, entrywise, is_scalar, scalars
@@ -50,17 +50,21 @@ class Evaluator:
                 tree = parse(item.text)
             except SyntaxFault as fault:
                 raise scope.report.add(item.within(fault.start, fault.end), fault.cause, fault.fix) from None
-            sound, seen = True, set()
-            for part, problem in name_faults(scope, tree, self.local):
-                if problem.cause not in seen and (scope.complete or not isinstance(problem, UnknownName)):
-                    place = item.within(part.start, part.start + len(part.words[0]) if part.words else part.end)
-                    scope.report.add(place, problem.cause, problem.fix)
-                sound = False
-                seen.add(problem.cause)
-            if not sound:
-                raise Reported
+            self._check_names(tree)
             scope.trees[item] = tree
         return scope.trees[item]
+
+    def _check_names(self, tree: Syntax) -> None:
+        """Each distinct fault is reported where it first stands."""
+        scope = self.scope
+        causes: set[str] = set()
+        for part, fault in name_faults(scope, tree, self.local):
+            if fault.cause not in causes and (scope.complete or not isinstance(fault, UnknownName)):
+                end = part.start + len(part.words[0]) if part.words else part.end
+                scope.report.add(self.item.within(part.start, end), fault.cause, fault.fix)
+            causes.add(fault.cause)
+        if causes:
+            raise Reported
 
     @contextmanager
     def blaming(self, tree: Syntax | None) -> Iterator[None]:
@@ -79,7 +83,7 @@ class Evaluator:
             with self.blaming(tree):
                 if self.scope.depth > limits.EXPANDED_DEPTH:
                     self.scope.exhaust()
-                    raise too_deep()
+                    raise Fault(*TOO_DEEP)
                 return self._checked_value(tree)
         finally:
             self.scope.depth -= 1
@@ -90,7 +94,7 @@ class Evaluator:
             self.scope.spend(1 if tree.kind == "name" else len(scalars(result)))
             return result if tree.kind == "name" else entrywise(self.scope.arithmetic.checked, result)
         except RecursionError:  # how many frames a level takes inside SymPy cannot be known beforehand
-            raise too_deep() from None
+            raise Fault(*TOO_DEEP) from None
 
     def scalar(self, tree: Syntax, role: str) -> Expr:
         with self.blaming(tree):
@@ -127,7 +131,7 @@ class Evaluator:
         try:
             return _RELATIONS[sign](*((left, right) if None in numbers else numbers))
         except TypeError:
-            raise Fault("only real numbers can be compared", "check the signs under roots and logarithms") from None
+            raise Fault(*NOT_COMPARABLE) from None
 
     def _value(self, tree: Syntax) -> Value:
         children, frame = tree.children, self.scope.frame

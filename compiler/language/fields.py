@@ -23,7 +23,7 @@ from apnn.compiler.language.scope import Declaration, Scope
 from apnn.compiler.language.tree import Item
 from apnn.compiler.model import InferredField, Parameter
 
-MODES = {1: 11, 2: 5, 3: 3, 4: 2}  # a coordinate, by the number of coordinates
+MODES = {1: 11, 2: 5, 3: 3, 4: 2}  # along each coordinate, by the number of coordinates
 MOST_TERMS = 81  # each costs a solve of the linearized equations at every step of the fit
 HIGHEST_DEGREE = 14  # of a polynomial that is written out, in float32
 LOG_SIZE = 0.5  # a large change of the logarithm of a positive field
@@ -32,7 +32,7 @@ FIRST_SHARE = 0.02  # of their size, at which the coefficients start, so that an
 
 def inferred_names(root: Item) -> list[str]:
     """The fields with a `guess`; or all fields, if there are readings and only the kinetic unknowns have equations."""
-    unknowns = root.entries["unknowns"].entries if "unknowns" in root.entries else {}
+    unknowns = root.section("unknowns")
     fields = [name for name, item in unknowns.items() if item.option("type", item.value) == "field"]
     spare = len(unknowns) - len(root.entries["equation"].elements)
     if "observations" in root.entries and spare == len(fields):
@@ -76,12 +76,14 @@ def _field(scope: Scope, root: Item, name: str, records: list[InferredField]) ->
 def _coordinates(scope: Scope, item: Item) -> tuple[Node, ...]:
     extent = {each.label: each for each in (*scope.frame.time, *scope.frame.space)}
     chosen = item.entries["of"].elements if "of" in item.entries else []
-    for each in (each for each in chosen if each.text not in extent):
-        cause = f"an inferred field depends on time and space, and `{each.text}` is neither"
-        raise scope.report.add(each.place, cause, f"choose from {listed(extent)}")
+    for each in chosen:
+        if each.text not in extent:
+            cause = f"an inferred field depends on time and space, and `{each.text}` is neither"
+            raise scope.report.add(each.place, cause, f"choose from {listed(extent)}")
     if not extent:
         raise scope.report.add(item.place, "a field needs time or space to vary in", "make it a `guess` parameter")
-    return tuple(each for label, each in extent.items() if not chosen or label in [own.text for own in chosen])
+    labels = [each.text for each in chosen] or list(extent)
+    return tuple(each for label, each in extent.items() if label in labels)
 
 
 def _guess(scope: Scope, item: Item, name: str, along: Sequence[Node], positive: bool) -> Expr:
@@ -100,7 +102,9 @@ def _basis(scope: Scope, root: Item, along: Node, item: Item, dimensions: int) -
     boundary = root.section("boundary").get(along.label)
     periodic = boundary is not None and any(each.value == "periodic" for _, each in boundary.walk())
     modes = int(item.option("modes", MODES[dimensions]))
-    most = min(round(MOST_TERMS ** (1 / dimensions) - 0.49), MOST_TERMS if periodic else HIGHEST_DEGREE + 1)
+    most = max(count for count in range(1, MOST_TERMS + 1) if count**dimensions <= MOST_TERMS)
+    if not periodic:
+        most = min(most, HIGHEST_DEGREE + 1)
     if modes > most:
         cause = f"this field can have at most {most} modes along `{along.label}`"
         raise scope.report.add(item.entries["modes"].place, cause, "lower `modes`, or name fewer coordinates in `of`")

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
 import sympy
 
 from apnn.compiler import graph
 from apnn.compiler.graph import Axis, Boltzmann, Expr, Integral, Node, Trace, Unknown, node
 from apnn.compiler.language import shapes
+from apnn.compiler.language.arithmetic import replaced
 from apnn.compiler.language.calls import Builtin, Call
 from apnn.compiler.language.report import Fault, listed
-from apnn.compiler.language.scalars import put_in
 from apnn.compiler.language.scope import Frame
 from apnn.compiler.language.values import Value, as_tuple, describe, entrywise, scalars, shape
 
@@ -69,24 +70,20 @@ def _at(call: Call) -> Value:
     with call.blaming(2):
         if len(values) != len(coordinates):
             raise Fault("`at` takes one value for each coordinate", "write at(expr, x, 0)")
-        if len(values) > 1 and any(
-            graph.coordinates(value) & set(coordinates[i + 1 :]) for i, value in enumerate(values)
-        ):
+        if any(graph.coordinates(value) & set(coordinates[i + 1 :]) for i, value in enumerate(values)):
             raise Fault("`at` cannot exchange coordinates", "fix one coordinate at a time")
         for along, value in zip(coordinates, values, strict=True):
-            number = scope.arithmetic.estimate(value)
-            if number is not None and along in scope.frame.bounds:
-                lower, upper = map(float, scope.frame.bounds[along]())
-                if not (lower <= number <= upper and math.isfinite(number)):
-                    fix = f"`{along.label}` runs from {lower:g} to {upper:g}"
-                    raise Fault(f"{along.label} = {number:g} is outside the domain", fix)
-            result = entrywise(lambda entry, along=along, value=value: _trace(entry, along, value), result)
+            number, (lower, upper) = scope.arithmetic.estimate(value), scope.frame.ends(along)
+            if number is not None and not (lower <= number <= upper and math.isfinite(number)):
+                fix = f"`{along.label}` runs from {lower:g} to {upper:g}"
+                raise Fault(f"{along.label} = {number:g} is outside the domain", fix)
+            result = entrywise(partial(_trace, along=along, value=value), result)
     return result
 
 
 def _trace(expr: Expr, along: Node, value: Expr) -> Expr:
     if not graph.find(Unknown, expr) and not graph.find(Integral, expr):
-        put_in(expr, {along: value})  # refuses it here, with its place, if it has no value there
+        replaced(expr, {along: value})  # refuses it here, with its place, if it has no value there
     return node(Trace(expr, along, value)) if along in graph.coordinates(expr) else expr
 
 
@@ -108,7 +105,7 @@ def _maxwellian(call: Call) -> Value:
 
 def _linearized_boltzmann(call: Call) -> Value:
     frame = call.scope.frame
-    real = frame.kind == "box" and all(frame.bounds[each]() == (-sympy.oo, sympy.oo) for each in frame.velocity)
+    real = frame.kind == "box" and all(frame.ends(each) == (-math.inf, math.inf) for each in frame.velocity)
     if not real or len(frame.velocity) != 3:
         fix = "write `velocity: {v1: real, v2: real, v3: real}` under `domain`"
         raise Fault("`linearized_boltzmann` needs three real velocity coordinates", fix)

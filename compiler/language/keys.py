@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Collection
 
 from apnn import specs
 from apnn.compiler.language.report import nearest
@@ -38,10 +37,6 @@ def meant(word: str, choices: Collection[str]) -> str | None:
 
 def homes(key: str) -> list[str]:
     """The sections that have `key` directly under them."""
-    return [name for name, keys in _section_keys() if key in keys]
-
-
-def _section_keys() -> Iterator[tuple[str, dict[str, Any]]]:
     schema = specs.schema()
-    for name, section in schema["properties"].items():
-        yield name, schema["$defs"].get(name, section).get("properties", {})
+    sections = {name: schema["$defs"].get(name, each) for name, each in schema["properties"].items()}
+    return [name for name, section in sections.items() if key in section.get("properties", {})]

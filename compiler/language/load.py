@@ -19,6 +19,7 @@ from apnn.compiler.language.dialect import Parser, dump_document, resolve
 from apnn.compiler.language.report import Report
 from apnn.compiler.language.tree import Item, Source, Span
 
+MAPPING_NAME = "<spec>"  # stands for the file in messages
 _QUOTE_THIS = 'quote this if it is one expression, as in u: "[1, 0, 0]*a"; otherwise check the indentation and brackets'
 _ASSIGNMENT = re.compile(r"^ *(\w+) *(=)", re.MULTILINE)
 _TOO_DEEP = f"the spec is nested more than {limits.YAML_DEPTH} levels deep", "move inner parts into `definitions`"
@@ -44,14 +45,14 @@ def load_file(path: Path, report: Report) -> Item:
 
 def load_mapping(mapping: Mapping[str, Any], report: Report) -> Item:
     """Messages about a mapping show it as YAML."""
-    place = Place("<spec>")
+    place = Place(MAPPING_NAME)
     count = 0
 
     def plain(value: object, depth: int) -> object:
         nonlocal count
         count += 1
-        if depth > limits.YAML_DEPTH or count > limits.YAML_VALUES:
-            raise refusal(place, *(_TOO_DEEP if depth > limits.YAML_DEPTH else _TOO_MANY))
+        if excess := _excess(count, depth):
+            raise refusal(place, *excess)
         value = value.tolist() if hasattr(value, "tolist") else value
         if isinstance(value, Mapping):
             return {str(key): plain(child, depth + 1) for key, child in value.items()}
@@ -82,6 +83,12 @@ def load_text(source: Source, report: Report, start: int = 0) -> Item:
         raise _syntax_error(source, error) from None
     except (ValueError, OverflowError):
         raise refusal(Place(source.name), "an escape or a directive is not valid YAML", "remove it") from None
+
+
+def _excess(values: int, depth: int) -> tuple[str, str] | None:
+    if depth > limits.YAML_DEPTH:
+        return _TOO_DEEP
+    return _TOO_MANY if values > limits.YAML_VALUES else None
 
 
 def _syntax_error(source: Source, error: yaml.MarkedYAMLError) -> SpecError:
@@ -150,8 +157,8 @@ class _Builder:
 
     def _count(self, span: Span, values: int, depth: int) -> None:
         self.values += values
-        if depth > limits.YAML_DEPTH or self.values > limits.YAML_VALUES:
-            raise refusal(span.place, *(_TOO_DEEP if depth > limits.YAML_DEPTH else _TOO_MANY))
+        if excess := _excess(self.values, depth):
+            raise refusal(span.place, *excess)
 
     def _item(self, depth: int) -> Item:
         event = self.parser.get_event()

@@ -7,24 +7,23 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from apnn import specs
 from apnn.compiler.errors import Place, refusal
 from apnn.compiler.language import limits
 from apnn.compiler.language.keys import homes
 from apnn.compiler.language.load import load_file, load_mapping, load_text
-from apnn.compiler.language.report import Report, suggest
+from apnn.compiler.language.report import Report, attempt, suggest
 from apnn.compiler.language.tree import Item, Source, Span
+from apnn.compiler.model import SIDES, Spec
 from apnn.compiler.settings import AxisBasis
 
-SIDES = ("lower", "upper")
 _EXCLUSIVE_KEYS = {"range", "guess", "inflow", "diffuse", "maxwell", "dirichlet", "neumann", "robin"}
 _TWO_SETTINGS = re.compile(r"[-+.\de]+[,;\s]+[\w.]+=")
 _TERMS_OF_ONE_TYPE = ("macro", "micro", "residual")
 
 
-def assemble(spec: str | Path | Mapping[str, Any], settings: Sequence[str], report: Report) -> Item:
+def assemble(spec: Spec, settings: Sequence[str], report: Report) -> Item:
     """The tree of `spec` over all that it extends, with `settings` applied and the name filled in."""
     if isinstance(spec, Mapping):
         own, name, chain = load_mapping(spec, report), "spec", []
@@ -35,7 +34,7 @@ def assemble(spec: str | Path | Mapping[str, Any], settings: Sequence[str], repo
     if own.entries.get("name") is None:
         root = root.holding(root.entries | {"name": root.holding(name)})
     for setting in settings:
-        root = _apply_setting(root, setting, report)
+        root = attempt(_apply_setting, root, setting, report) or root
     return root.holding({"name": root.holding(name)} | root.entries)
 
 
@@ -166,29 +165,32 @@ def _apply_setting(root: Item, setting: str, report: Report) -> Item:
     key_span = Span(source, 0, len(key))
     path = tuple(part.strip() for part in key.split("."))
     if not value.strip() or not all(path) or len(path) > limits.YAML_DEPTH:
-        report.add(source.place(0, len(setting)), "a setting is KEY=VALUE", "write, say, Kn=0.1 or loss.type=l2")
-        return root
+        raise report.add(source.place(0, len(setting)), "a setting is KEY=VALUE", "write, say, Kn=0.1 or loss.type=l2")
     if path[-1].isdecimal() or "[" in key:
-        report.add(key_span.place, "a list is set whole", 'write, say, "domain.space.x=[0, 2]"')
-        return root
+        raise report.add(key_span.place, "a list is set whole", 'write, say, "domain.space.x=[0, 2]"')
     if _TWO_SETTINGS.match(value):
-        report.add(source.place(len(key) + 1, len(setting)), "this holds a second setting", "give each its own --set")
-        return root
-    sections = {section: section for section in specs.schema()["properties"] if section != "extends"}
-    for section in ("definitions", "parameters"):
-        names = map(_head, root.section(section))
-        sections |= {name: section for name in names if len(path) == 1 or name not in sections}
-    section = sections.get(_head(path[0]), "")
-    if not section:
+        place = source.place(len(key) + 1, len(setting))
+        raise report.add(place, "this holds a second setting", "give each its own --set")
+    sections = _sections_by_key(root, dotted=len(path) > 1)
+    section = sections.get(_head(path[0]))
+    if section is None:
         cause = f"`{path[0]}` is not a parameter, a definition or a section of this spec"
-        report.add(key_span.place, cause, _whole_key(root, path[0], setting, sections))
-        return root
+        raise report.add(key_span.place, cause, _whole_key(root, path[0], setting, sections))
     if section != path[0]:
         path = (section, *path)
     change = replace(load_text(source, report, len(key) + 1), key=key_span)
     for part in reversed(path):
         change = Item({part: change}, key_span, key_span)
     return _merge(root, change, (), exact_depth=len(path))
+
+
+def _sections_by_key(root: Item, dotted: bool) -> dict[str, str]:
+    """What a setting may start with, and the section of each. A section's name wins only in a dotted key."""
+    sections = {section: section for section in specs.schema()["properties"] if section != "extends"}
+    for section in ("definitions", "parameters"):
+        names = map(_head, root.section(section))
+        sections |= {name: section for name in names if not dotted or name not in sections}
+    return sections
 
 
 def _whole_key(root: Item, key: str, setting: str, known: Iterable[str]) -> str:

@@ -27,6 +27,11 @@ _OTHER_SPELLINGS = {
     "dirac": "a narrow Gaussian; a distribution cannot be represented",
 }
 _OTHER_VALUES = {"e": "exp(x) for e^x", "oo": "inf", "infinity": "inf", "infty": "inf"}
+_STEADY = "the problem is steady; add `time: {t: [0, 1]}` under `domain`"
+
+
+class UnknownName(Fault):
+    """Not worth reporting where a faulty section may have declared the name."""
 
 
 def name_faults(scope: Scope, tree: Syntax, local: Collection[str]) -> Iterator[tuple[Syntax, Fault]]:
@@ -73,6 +78,10 @@ def _value_fault(scope: Scope, name: str, local: Collection[str]) -> Fault | Non
     if name in scope.builtins or is_derivative(scope, name):
         usage = scope.builtins[name].usage if name in scope.builtins else f"{name}(f)"
         return Fault(f"`{name}` is a function", f"write {usage}")
+    return UnknownName(f"`{name}` is not defined", _fix_for_value(scope, name, local))
+
+
+def _fix_for_value(scope: Scope, name: str, local: Collection[str]) -> str:
     known = [*local, *scope.declarations, *scope.implicit]
     fix = suggest(name, known, "declare it under `parameters` or `definitions`")
     stem, _, suffix = name.rpartition("_")
@@ -87,15 +96,11 @@ def _value_fault(scope: Scope, name: str, local: Collection[str]) -> Fault | Non
     elif name.startswith("d") and name[1:] in known:
         fix = f"write a derivative as dx(f), and an integral as integral(f), with no `{name}`"
     elif name == "t" and not scope.frame.time:
-        fix = "the problem is steady; add `time: {t: [0, 1]}` under `domain`"
+        fix = _STEADY
     for cut in range(1, min(len(name), 30)):
         if name[:cut] in known and name[cut:] in known:
             fix = f"if it is a product, a `*` is missing: write `{name[:cut]}*{name[cut:]}`; otherwise, {fix}"
-    return UnknownName(f"`{name}` is not defined", fix)
-
-
-class UnknownName(Fault):
-    """Not worth reporting where a faulty section may have declared the name."""
+    return fix
 
 
 def _call_fault(scope: Scope, call: Syntax, local: Collection[str]) -> Fault | None:
@@ -120,18 +125,20 @@ def _unknown_function(scope: Scope, name: str, local: Collection[str]) -> Fault:
         if pattern.fullmatch(name):
             fix = "use linearized_boltzmann(h, B), or a BGK or Fokker-Planck model"
             return UnknownName(f"`{name}` is not defined, and the {operator} is not supported", fix)
+    return UnknownName(f"there is no function `{name}`", _fix_for_function(scope, name))
+
+
+def _fix_for_function(scope: Scope, name: str) -> str:
+    if name.lower() in _OTHER_SPELLINGS:
+        return f"write {_OTHER_SPELLINGS[name.lower()]}"
+    if name == "dt" and not scope.frame.time:
+        return _STEADY
     derivatives = _derivatives(scope)
     functions = [*scope.builtins, *(each for each in scope.declarations if is_defined_function(scope, each))]
-    if name.lower() in _OTHER_SPELLINGS:
-        fix = f"write {_OTHER_SPELLINGS[name.lower()]}"
-    elif name == "dt" and not scope.frame.time:
-        fix = "the problem is steady; add `time: {t: [0, 1]}` under `domain`"
-    elif factor := next(
-        (each for each in scope.declarations if name.removeprefix(each) in {*functions, *derivatives}), ""
-    ):
-        fix = f"a `*` may be missing: write `{factor}*{name.removeprefix(factor)}`"
-    elif name.startswith("d") and len(name) <= 4 and not any(sorted(name) == sorted(each) for each in functions):
-        fix = f"the derivatives here are {listed([*derivatives, 'grad', 'div', 'grad_v', 'div_v'])}"
-    else:
-        fix = suggest(name, functions + derivatives, f"define it under `definitions`, as `{name}(a): …`")
-    return UnknownName(f"there is no function `{name}`", fix)
+    callables = {*functions, *derivatives}
+    for factor in scope.declarations:
+        if (rest := name.removeprefix(factor)) in callables:
+            return f"a `*` may be missing: write `{factor}*{rest}`"
+    if name.startswith("d") and len(name) <= 4 and not any(sorted(name) == sorted(each) for each in functions):
+        return f"the derivatives here are {listed([*derivatives, 'grad', 'div', 'grad_v', 'div_v'])}"
+    return suggest(name, functions + derivatives, f"define it under `definitions`, as `{name}(a): …`")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from typing import TYPE_CHECKING
 
 from apnn.compiler import graph
@@ -35,12 +35,12 @@ def _reportable(scope: Scope) -> dict[str, Value | None]:
 
 
 def _look_up(scope: Scope, reportable: Mapping[str, Value | None], name: str, place: Place) -> Value:
-    if name not in reportable and scope.complete and reportable.get(name.partition("_")[0], 0) is not None:
-        fix = suggest(
-            name,
-            reportable if is_name(name) else (),
-            "give the expression a name under `definitions`, and use that name",
-        )
+    # Nothing is known of the entries of a faulty definition.
+    in_faulty = reportable.get(name.partition("_")[0], 0) is None
+    if name not in reportable and scope.complete and not in_faulty:
+        fix = "give the expression a name under `definitions`, and use that name"
+        if is_name(name):
+            fix = suggest(name, reportable, fix)
         if len(names := name.replace(",", " ").split()) > 1 and set(names) <= reportable.keys():
             fix = f"write a list: [{', '.join(names)}]"
         raise scope.report.add(place, f"`{name}` is not an unknown, or a definition without arguments", fix)
@@ -110,27 +110,18 @@ def read_exact(scope: Scope, root: Item) -> dict[str, Expr]:
 
 def read_observations(scope: Scope, root: Item, parameters: Mapping[str, Parameter]) -> Observations | None:
     if "observations" not in root.entries:
-        for name in (name for name, each in parameters.items() if each.kind == "guess"):
-            fix = "add `observations: {file: readings.csv}`, or give the parameter a value"
-            scope.report.add(scope.declarations[name].item.place, f"there are no readings to infer `{name}` from", fix)
+        fix = "add `observations: {file: readings.csv}`, or give the parameter a value"
+        for name, parameter in parameters.items():
+            if parameter.kind == "guess":
+                place = scope.declarations[name].item.place
+                scope.report.add(place, f"there are no readings to infer `{name}` from", fix)
         return None
     entries = root.entries["observations"].entries
     noise = attempt(demands.positive, scope, entries["noise"], "the noise") if "noise" in entries else None
-    item = entries["file"]
     inputs = [*scope.frame.coordinates, *(each.symbol for each in parameters.values() if each.kind == "range")]
     inputs += [each for name in scope.named("random variable") for each in scalars(scope.value(name))]
     coordinates, reportable = {each.label: each for each in inputs}, _reportable(scope)
-    with demands.blaming(scope, item):
-        file, whole = scope.attachments.read(item, 0, len(item.text))
-        table = whole.select(optional=[*coordinates, *reportable])
-        # Passing over a misspelt output would fit the parameters to fewer readings than were meant.
-        selected = {table.place(column=name) for name in table.columns}
-        for name in (name for name in whole.columns if whole.place(column=name) not in selected):
-            cause = f"the column `{name}` is neither a coordinate nor an output"
-            fix = suggest(name, [*coordinates, *reportable], "remove it, or define an output of that name")
-            raise scope.report.add(whole.place(column=name), cause, fix) if scope.complete else Reported
-        if table.columns.keys() <= coordinates.keys():
-            raise Fault(f"`{file}` holds no readings", "add a column named after an output, and rows of values")
+    table = _read_readings(scope, entries["file"], coordinates.keys(), reportable)
 
     def check(name: str) -> None:
         if name in coordinates:
@@ -143,13 +134,32 @@ def read_observations(scope: Scope, root: Item, parameters: Mapping[str, Paramet
     return Observations(columns, None if noise is None else float(noise))
 
 
+def _read_readings(scope: Scope, item: Item, coordinates: Set[str], outputs: Iterable[str]) -> Table:
+    known = [*coordinates, *outputs]
+    with demands.blaming(scope, item):
+        file, whole = scope.attachments.read(item, 0, len(item.text))
+        table = whole.select(optional=known)
+        # Passing over a misspelt output would fit the parameters to fewer readings than were meant.
+        selected = {table.place(column=name) for name in table.columns}
+        for name in whole.columns:
+            if (place := whole.place(column=name)) not in selected:
+                cause = f"the column `{name}` is neither a coordinate nor an output"
+                fix = suggest(name, known, "remove it, or define an output of that name")
+                raise scope.report.add(place, cause, fix) if scope.complete else Reported
+        if table.columns.keys() <= coordinates:
+            raise Fault(f"`{file}` holds no readings", "add a column named after an output, and rows of values")
+    return table
+
+
 def _check_inside(scope: Scope, table: Table, coordinate: Node, parameters: Mapping[str, Parameter]) -> None:
-    name, bounds = coordinate.label, scope.frame.bounds.get(coordinate)
+    name = coordinate.label
     ranging = parameters[name].range if name in parameters else None
-    lower, upper = map(float, bounds()) if bounds else ranging or (-math.inf, math.inf)
+    lower, upper = ranging or scope.frame.ends(coordinate)
     slack = 1e-3 * (upper - lower) if math.isfinite(upper - lower) else 0  # tables round bounds such as 2π
     values = table.columns[name]
-    for row in ((values < lower - slack) | (values > upper + slack)).nonzero()[0].tolist():
+    outside = (values < lower - slack) | (values > upper + slack)
+    if outside.any():
+        row = int(outside.argmax())
         cause = f"{name} = {values[row]:g} is outside the domain, where {name} runs from {lower:g} to {upper:g}"
         raise scope.report.add(table.place(row, name), cause, "remove the row, or widen the range")
 

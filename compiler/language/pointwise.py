@@ -9,6 +9,7 @@ import sympy
 
 from apnn.compiler.graph import Expr
 from apnn.compiler.language import limits, shapes
+from apnn.compiler.language.arithmetic import NOT_COMPARABLE
 from apnn.compiler.language.calls import Builtin, Call
 from apnn.compiler.language.names import is_defined_function, is_derivative
 from apnn.compiler.language.parse import Syntax
@@ -68,7 +69,7 @@ def _extreme(function: Callable[..., Expr]) -> Callable[[Call], Value]:
         try:
             return function(*arguments, evaluate=all(argument.is_Number for argument in arguments))
         except ValueError:
-            raise Fault("only real numbers can be compared", "check the signs under roots and logarithms") from None
+            raise Fault(*NOT_COMPARABLE) from None
 
     return apply
 

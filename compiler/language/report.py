@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import ParamSpec, TypeVar
 
-from apnn.compiler.errors import Diagnostic, Place, SpecError
+from apnn.compiler.errors import Diagnostic, Place, SpecError, in_reading_order
 from apnn.compiler.language import limits
 
 Arguments = ParamSpec("Arguments")
@@ -50,10 +50,7 @@ class Report:
         return Reported()
 
     def error(self) -> SpecError:
-        """The faults so far, file by file in reading order."""
-        return SpecError(
-            sorted(self._diagnostics, key=lambda each: (each.place.file, each.place.line, each.place.column))
-        )
+        return SpecError(in_reading_order(self._diagnostics))
 
 
 def attempt(work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result | None:
@@ -88,10 +85,9 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
 def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
     """A fix for the unknown `word`: the nearest choice, or else `otherwise`, or else all the choices."""
     choices = list(choices)
-    for twin in (
-        each for each in choices if unicodedata.normalize("NFKC", each) == unicodedata.normalize("NFKC", word)
-    ):
-        return f"`{twin}` looks alike, but is typed with other characters; copy it from where it is declared"
+    for choice in choices:
+        if unicodedata.normalize("NFKC", choice) == unicodedata.normalize("NFKC", word):
+            return f"`{choice}` looks alike, but is typed with other characters; copy it from where it is declared"
     match = nearest(word, choices)
     return f"did you mean `{match}`?" if match else otherwise or f"use one of {listed(choices)}"
 

@@ -47,17 +47,13 @@ def check_structure(root: Item, report: Report) -> None:
             _mend_keys(item, error, report)
     for error in sorted(errors, key=lambda each: -len(each.path)):
         item = _find(root, error.path)
-        if error.validator == "required" and not item.faulty:
+        if item.faulty:
+            continue
+        if error.validator == "required":
             _add_missing(item, error, report)
-        elif not item.faulty:
+        else:
             siblings: Any = _find(root, list(error.path)[:-1]).content
-            if error.validator_value == "integer" and isinstance(error.instance, float) and error.instance.is_integer():
-                siblings[error.path[-1]] = item.holding(int(error.instance))
-                continue
-            report.add(item.place, *_explain(error))
-            choices: Any = error.validator_value if error.validator == "enum" else ()
-            match = meant(str(error.instance), choices)
-            siblings[error.path[-1]] = item.holding(match) if match else replace(item, faulty=True)
+            siblings[error.path[-1]] = _mended_value(item, error, report)
 
 
 def editor_schema() -> dict[str, Any]:
@@ -126,6 +122,15 @@ def _mend_keys(item: Item, error: ValidationError, report: Report) -> None:
             entries[match] = known.holding(known.entries | stray.entries) if both else stray
         elif not entries and schema.get("minProperties"):
             entries[next(iter(allowed))] = replace(stray, faulty=True)
+
+
+def _mended_value(item: Item, error: ValidationError, report: Report) -> Item:
+    if error.validator_value == "integer" and isinstance(error.instance, float) and error.instance.is_integer():
+        return item.holding(int(error.instance))
+    report.add(item.place, *_explain(error))
+    choices: Any = error.validator_value if error.validator == "enum" else ()
+    match = meant(str(error.instance), choices)
+    return item.holding(match) if match else replace(item, faulty=True)
 
 
 def _add_missing(item: Item, error: ValidationError, report: Report) -> None:

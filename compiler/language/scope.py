@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,12 +10,13 @@ from typing import TYPE_CHECKING, Literal
 
 from apnn.compiler.graph import Axis, Coordinate, Expr, Node, node
 from apnn.compiler.language import limits
+from apnn.compiler.language.arithmetic import Arithmetic
 from apnn.compiler.language.attachments import Attachments
 from apnn.compiler.language.parse import Syntax, is_name
 from apnn.compiler.language.report import Fault, Report, Reported
-from apnn.compiler.language.scalars import Arithmetic
 from apnn.compiler.language.tree import Item
 from apnn.compiler.language.values import Value
+from apnn.compiler.model import VelocityKind
 
 if TYPE_CHECKING:
     from apnn.compiler.language.calls import Builtin
@@ -34,13 +36,16 @@ class Declaration:
 
 @dataclass
 class Frame:
-    """The coordinates. Each group in `measures` is integrated as one: an interval, or the entries of a direction."""
+    """The coordinates. Each group in `measures` is integrated as one: an interval, or the entries of a direction.
+
+    Bounds and measures may use parameters, so they are functions, which are called once all names are declared.
+    """
 
     time: tuple[Node, ...] = ()
     space: tuple[Node, ...] = ()
     velocity: tuple[Node, ...] = ()
     internal: tuple[Node, ...] = ()
-    kind: Literal["box", "discrete", "circle", "sphere"] = "box"
+    kind: VelocityKind = "box"
     bounds: dict[Node, Callable[[], tuple[Expr, Expr]]] = field(default_factory=dict)
     measures: dict[tuple[Node, ...], Callable[[], Expr]] = field(default_factory=dict)
 
@@ -55,6 +60,13 @@ class Frame:
     @property
     def twins(self) -> dict[Node, Node]:
         return {each: node(Coordinate(f"{each.label}'", Axis.PRIMED)) for each in self.kinetic}
+
+    def ends(self, coordinate: Node) -> tuple[float, float]:
+        """The bounds as numbers; the whole line for a coordinate that has none of its own."""
+        if coordinate not in self.bounds:
+            return -math.inf, math.inf
+        lower, upper = self.bounds[coordinate]()
+        return float(lower), float(upper)
 
 
 class Scope:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-from apnn.compiler.graph import Expr, Named, find
+from apnn.compiler.graph import Expr
 from apnn.compiler.language.report import Fault
 
 Value: TypeAlias = "Expr | tuple[Value, ...]"
@@ -61,8 +61,3 @@ def as_scalar(value: Value, role: str) -> Expr:
 
 def as_tuple(value: Value) -> tuple[Value, ...]:
     return value if isinstance(value, tuple) else (value,)
-
-
-def holds(expr: Expr, *functions: type) -> bool:
-    """Whether one of SymPy's `functions` stands in `expr`, or in a definition that it uses."""
-    return any(each.has(*functions) for each in (expr, *(op.operand for op in find(Named, expr).values())))

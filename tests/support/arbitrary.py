@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from apnn import specs
 from apnn.compiler.language import read_model
-from apnn.compiler.language.check import BUILTINS
+from apnn.compiler.language.build import BUILTINS
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Stage 5: a tree that follows the schema becomes a `Model`. Each section is tried even if others have faults."""
+"""Stage 6: a tree that follows the schema becomes a `Model`. Each section is tried even if others have faults."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ from functools import partial
 
 import sympy
 
+from apnn.compiler.errors import Place
 from apnn.compiler.graph import COS_THETA, RELATIVE_SPEED
 from apnn.compiler.language import algebra, declarations, differential, domain, integrals, outputs, pointwise, tabulated
-from apnn.compiler.language.angles import with_angles
 from apnn.compiler.language.boundary import read_boundary
 from apnn.compiler.language.equations import (
-    check_system,
+    check_counts,
     read_conditions,
     read_equations,
     read_knudsen,
@@ -46,12 +46,12 @@ def build_model(root: Item, report: Report) -> Model:
 
     frame = scope.frame
     intervals = attempt(every, partial(domain.read_intervals, scope), (frame.time, frame.space, frame.internal))
-    velocity = attempt(lambda: with_angles(scope, root, domain.read_velocity(scope, root.entries["domain"])))
+    velocity = attempt(domain.read_velocity, scope, root)
     uncertainty = attempt(read_uncertainty, scope, root)
     unknowns = attempt(every, partial(declarations.read_unknown, scope), scope.named("unknown"))
     equations = attempt(read_equations, scope, root)
     if equations is not None and unknowns and scope.complete:
-        attempt(check_system, scope, root, equations, unknowns)
+        attempt(check_counts, scope, root, equations, unknowns)
     if equations:
         attempt(check_initial_given, scope, root, sides(equations))
     boundary = attempt(read_boundary, scope, root, unknowns, sides(equations or [])) if unknowns else None
@@ -68,6 +68,11 @@ def build_model(root: Item, report: Report) -> Model:
     assert intervals and velocity and unknowns and equations and loss and reported
     assert boundary is not None and conditions is not None and initial is not None and exact is not None
     time, space, internal = intervals
+    declared = {name: parameters[name] for name in scope.named("parameter") if name in parameters}  # in written order
+    coefficients = {each.symbol.label: each for field in fields for each in field.coefficients}
+    measured = outputs.measured_outputs(scope, [*exact, *(each.name for each in fields)], observations)
+    places = {path: item.place for path, item in root.walk()}
+    places[()] = Place(root.place.file)  # what no section states has no line to show
     return Model(
         name=root.entries["name"].text,
         description=str(root.option("description", "")).strip(),
@@ -75,8 +80,7 @@ def build_model(root: Item, report: Report) -> Model:
         space=space,
         velocity=velocity,
         internal=internal,
-        parameters={name: parameters[name] for name in scope.named("parameter") if name in parameters}
-        | {each.symbol.label: each for field in fields for each in field.coefficients},
+        parameters=declared | coefficients,
         fields=tuple(fields),
         uncertainty=uncertainty,
         unknowns=tuple(unknowns),
@@ -88,11 +92,11 @@ def build_model(root: Item, report: Report) -> Model:
         boundary=boundary,
         loss=loss,
         observations=observations,
-        outputs=reported | outputs.measured_outputs(scope, [*exact, *(each.name for each in fields)], observations),
+        outputs=reported | measured,
         exact=exact,
         document=root.plain(scope.attachments.rewritten()),
         files=scope.attachments.files,
-        places={path: item.place for path, item in root.walk()},
+        places=places,
         definitions={
             label: expr for name in scope.named("definition") for label, expr in labelled(name, scope.value(name))
         },

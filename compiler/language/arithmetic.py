@@ -18,6 +18,11 @@ _LARGEST_EXACT_ROOT = 100  # SymPy takes roots of integers by factoring, and rai
 _TOO_LARGE = "this number is too large or too small for floating point", "rescale the problem"
 _NOT_REAL = "this is not a real number", "check the signs under roots, powers and logarithms"
 _UNDEFINED = "this has no finite value", "look for a division by zero, or a function outside its domain"
+NOT_COMPARABLE = "only real numbers can be compared", "check the signs under roots and logarithms"
+TOO_DEEP = (
+    f"with definitions written out, this is nested more than {limits.EXPANDED_DEPTH} levels deep",
+    "shorten the chain of definitions",
+)
 
 
 def literal(text: str) -> Expr:
@@ -30,13 +35,13 @@ def literal(text: str) -> Expr:
 
 
 @lru_cache(maxsize=graph.CACHE_SIZE)
-def extent(expr: sympy.Basic) -> tuple[int, int]:
+def _extent(expr: sympy.Basic) -> tuple[int, int]:
     """The size and the depth of `expr` with definitions written out. A power counts as repeated products."""
     if expr.is_Rational and _bits(expr) > limits.NUMBER_BITS:
         raise Fault("this number has too many digits", "rescale the problem, or round the numbers in it")
     if expr in (sympy.nan, sympy.zoo, sympy.I) or isinstance(expr, sympy.AccumBounds):
         raise Fault(*(_NOT_REAL if expr is sympy.I else _UNDEFINED))
-    parts = [extent(part) for part in (graph.operands(expr.op) if isinstance(expr, Node) else expr.args)]
+    parts = [_extent(part) for part in (graph.operands(expr.op) if isinstance(expr, Node) else expr.args)]
     size = sum(size for size, _ in parts)
     if expr.is_Pow and expr.exp.is_Number and expr.exp.is_finite:
         size = parts[0][0] * max(1, int(abs(expr.exp)))
@@ -89,12 +94,12 @@ class Arithmetic:
         return self.checked(self.power(*arguments) if expr.is_Pow else self.apply(expr.func, *arguments))
 
     def checked(self, expr: Expr) -> Expr:
-        size, depth = extent(expr)
+        size, depth = _extent(expr)
         if size > limits.EXPANDED_SIZE:
             cause = f"with definitions and powers written out, this has more than {limits.EXPANDED_SIZE} parts"
             raise Fault(cause, "simplify it; look for definitions that each use the one before several times")
         if depth > limits.EXPANDED_DEPTH:
-            raise too_deep()
+            raise Fault(*TOO_DEEP)
         self._estimate(expr)
         return expr
 
@@ -125,11 +130,6 @@ class Arithmetic:
             return function(*arguments)
         except (ArithmeticError, AttributeError, TypeError):  # SymPy's ways to say that it cannot order two numbers
             raise Fault("this cannot be worked out to any precision", "rescale the problem") from None
-
-
-def too_deep() -> Fault:
-    cause = f"with definitions written out, this is nested more than {limits.EXPANDED_DEPTH} levels deep"
-    return Fault(cause, "shorten the chain of definitions")
 
 
 def _apply_to_numbers(function: Callable[..., Expr], values: list[Expr | None]) -> Expr:
@@ -169,7 +169,7 @@ def _without_hidden_powers(argument: Expr) -> Expr:
     )
 
 
-def put_in(expr: Expr, values: Mapping[Node, Expr]) -> Expr:
+def replaced(expr: Expr, values: Mapping[Node, Expr]) -> Expr:
     """`expr` with nodes replaced. A definition that this changes no longer deserves its name, and is written out."""
     untouched = set(graph.descendants(expr))
 
