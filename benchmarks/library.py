@@ -3,24 +3,31 @@
 python benchmarks/library.py [NAME ...] [--steps N] [--features N]
 """
 
+from __future__ import annotations
+
 import argparse
 import time
+from typing import Any
 
 import numpy as np
 from scipy.integrate import solve_ivp
 
 import apnn
+from apnn.compiler.analysis.numeric import Array
+from apnn.compiler.layout import Layout
 
 POINTS = 24  # along each space coordinate, or in time if there is none
 VISCOSITY, SLIP = 1.270042427, 1.2540  # of hard spheres: Sone's γ₁ and −k₀
 
 
-def order_parameter(coupling=2, noise=0.25, spread=0.3, harmonics=40, frequencies=40):
+def order_parameter(
+    coupling: float = 2, noise: float = 0.25, spread: float = 0.3, harmonics: int = 40, frequencies: int = 40
+) -> Array:
     """r of `kuramoto` at the times of `points`, from the equations of the moments ⟨exp(i n θ)⟩ at each frequency."""
     nodes, weights = np.polynomial.hermite_e.hermegauss(frequencies)
     weights, n = weights / weights.sum(), np.arange(1, harmonics + 1)[:, None]
 
-    def rates(_, flat):
+    def rates(_: float, flat: Array) -> Array:
         moments = flat.reshape(harmonics, frequencies)
         padded, mean = np.vstack([1 + 0 * nodes, moments, 0 * nodes]), moments[0] @ weights
         pull = coupling / 2 * (mean * padded[:-2] - mean.conjugate() * padded[2:])
@@ -57,7 +64,7 @@ CASES = {
 }
 
 
-def points(layout):
+def points(layout: Layout) -> dict[str, Any]:
     """A grid in space at the final time; without space, times."""
     varying = layout.space or [layout.time]
     lines = (each.lower + (each.upper - each.lower) * (np.arange(POINTS) + 0.5) / POINTS for each in varying)
@@ -65,9 +72,9 @@ def points(layout):
     return {each.name: each.upper for each in layout.inputs} | grid
 
 
-def row(case, options):
-    name, *settings = case.split()
-    settings = {key: float(value) for key, value in (each.split("=") for each in settings)}
+def row(case: str, options: argparse.Namespace) -> str:
+    name, *changes = case.split()
+    settings = {key: float(value) for key, value in (each.split("=") for each in changes)}
     started = time.process_time()
     solution = apnn.solve(name, steps=options.steps, set=settings | {"network.most_features": options.features})
     seconds, errors = time.process_time() - started, solution.record.exact_errors
@@ -83,7 +90,7 @@ def row(case, options):
     return f"| `{case}` | {seconds:.0f} | {figures}{'' if solution.record.trusted else '; not trusted'} |"
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", help="run the cases of these specs alone")
     parser.add_argument("--steps", type=int, default=500)

@@ -35,7 +35,7 @@ from apnn.compiler.documents.summary import plain, summary
 from apnn.compiler.emission.plan import layout_of
 from apnn.compiler.emission.python import ModuleWriter
 from apnn.compiler.errors import Diagnostic, Place
-from apnn.compiler.language import read_model
+from apnn.compiler.language import limits, read_model
 from apnn.compiler.language.load import MAPPING_NAME
 from apnn.compiler.layout import Layout
 from apnn.compiler.model import Model, Spec
@@ -88,7 +88,7 @@ class Compiled:
             return layout_of(self.system, self.settings)
 
     def _bounded(self) -> AbstractContextManager[None]:
-        return bounded_work(Place(self.model.place().file))
+        return bounded_work(self.model.place(), limits.WRITING_WORK)
 
     @property
     def document(self) -> dict[str, Any]:
@@ -108,7 +108,7 @@ def compile_spec(spec: Spec, settings: Sequence[str] = ()) -> Compiled:
     """`spec` is a path, a library name or a mapping; `settings` are like "Kn=0.1"."""
     place = Place(MAPPING_NAME if isinstance(spec, Mapping) else str(spec))
     # Analysis tries the spec out numerically, and judges for itself what overflows.
-    with bounded_work(place), np.errstate(all="ignore"):
+    with bounded_work(place, limits.ANALYSIS_WORK), np.errstate(all="ignore"):
         model = read_model(spec, settings)
         remarks = check_model(model)
         system = derive(analyse(model))

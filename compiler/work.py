@@ -18,7 +18,6 @@ from contextlib import contextmanager
 from types import FrameType
 
 from apnn.compiler.errors import InputError, Place, refusal
-from apnn.compiler.language import limits
 
 UNCOUNTED_SECONDS = 0.75  # of CPU time
 VARIABLE = "APNN_WORK"
@@ -30,9 +29,9 @@ class _Exhausted(BaseException):
 
 
 @contextmanager
-def bounded_work(place: Place) -> Iterator[None]:
-    """Refuse the spec at `place` if the block takes too many calls, or too deep a stack."""
-    left = limit = limits.WORK * _factor()
+def bounded_work(place: Place, calls: int) -> Iterator[None]:
+    """Refuse the spec at `place` if the block takes more than `calls`, or too deep a stack."""
+    left = limit = calls * _factor()
     tracer = sys.gettrace()
 
     def count(frame: FrameType, event: str, argument: object) -> None:
@@ -47,9 +46,8 @@ def bounded_work(place: Place) -> Iterator[None]:
             yield
     except _Exhausted:
         cause = f"the spec swells when it is worked out: one stage takes more than {limit:,} steps"
-        raise refusal(
-            place, cause, f"{_FIX}; or set {VARIABLE}=10 in the environment, for ten times the steps"
-        ) from None
+        fix = f"{_FIX}; or set {VARIABLE}=10 in the environment, for ten times the steps"
+        raise refusal(place, cause, fix) from None
     except RecursionError:
         raise refusal(place, "the spec is nested too deeply when it is worked out", _FIX) from None
     finally:

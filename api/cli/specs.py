@@ -72,9 +72,7 @@ def validate(
     findings: list[dict[str, Any]] = []
     for each in spec:
         try:
-            problem = apnn.compile(each, set=set or ())
-            _ = problem.source, problem.compiled.derivation  # these can meet the limit on work too
-            valid, diagnostics = True, problem.diagnostics
+            valid, diagnostics = True, apnn.compile(each, set=set or ()).diagnostics
         except SpecError as error:
             valid, diagnostics = False, error.diagnostics
         findings.append({"spec": each, "valid": valid, "diagnostics": list(map(_flat, diagnostics))})

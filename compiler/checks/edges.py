@@ -11,9 +11,9 @@ from apnn.compiler.analysis.probe import relative_size
 from apnn.compiler.analysis.scaling import Balance
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.calculus import derivative_of
+from apnn.compiler.decimals import exact
 from apnn.compiler.errors import Diagnostic
 from apnn.compiler.graph import Expr, Node, coordinates
-from apnn.compiler.moments import exact
 from apnn.compiler.separation import written_out
 
 NEGLIGIBLE = 1e-3  # of the largest value
@@ -37,7 +37,7 @@ def of_structure(structure: Structure) -> Iterator[Diagnostic]:
 
 def _at(structure: Structure, expr: Expr, along: Node, end: float) -> float:
     """`expr` at one end, relative to its largest value; of several points, the one furthest from zero."""
-    evaluate = structure.probe.evaluator(structure.probe.generic)
+    evaluate = structure.probe.evaluator()
     values = evaluate(written_out(expr).xreplace({along: exact(end)})).ravel()
     furthest = values[np.abs(values).argmax()]
     return math.copysign(relative_size(furthest, evaluate(expr)), furthest)
@@ -61,7 +61,7 @@ def _open_end(structure: Structure, balance: Balance, along: Node) -> float | No
 
 
 def _seams(structure: Structure, along: Node) -> Iterator[Diagnostic]:
-    model, evaluate = structure.model, structure.probe.evaluator(structure.probe.generic)
+    model, evaluate = structure.model, structure.probe.evaluator()
     stated = [(value, model.place("initial", unknown.label)) for unknown, value in structure.initial.items()]
     stated += [(each.residual, each.place) for each in structure.balances]
     for expr, place in stated:

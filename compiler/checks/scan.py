@@ -11,7 +11,7 @@ import numpy as np
 from apnn.compiler.analysis.numeric import Array, Evaluator
 from apnn.compiler.analysis.probe import constants
 from apnn.compiler.analysis.velocity_sets import nearest
-from apnn.compiler.graph import COS_THETA, RELATIVE_SPEED, Axis, Coordinate, Expr, Node, axis_of, coordinates, node
+from apnn.compiler.graph import COS_THETA, RELATIVE_SPEED, Axis, Expr, Node, axis_of, coordinates, twin
 from apnn.compiler.model import Model
 
 SAMPLES = 1024
@@ -54,7 +54,7 @@ class Scan:
         self.fixed: dict[Node, Array | float] = {**constants(model), **(fixed or {})}
         self.margin = MARGIN if inside else 0.0
         plain = model.velocity.components
-        primed = tuple(node(Coordinate(f"{v.label}'", Axis.PRIMED)) for v in plain)
+        primed = tuple(map(twin, plain))
         self._vectors = () if model.velocity.kind == "box" else (plain, primed)  # whose components vary together
         self._listed = np.array(sorted(model.velocity.values))  # (discrete velocities, components)
 
@@ -137,7 +137,7 @@ class Scan:
     def _unprimed(self, coordinate: Node) -> Node:
         if axis_of(coordinate) is not Axis.PRIMED:
             return coordinate
-        return next(each for each in self.model.kinetic_coordinates if f"{each.label}'" == coordinate.label)
+        return next(each for each in self.model.kinetic_coordinates if twin(each) == coordinate)
 
     def _scale(self, coordinate: Node) -> tuple[float, float]:
         for variable in self.model.random_variables:

@@ -61,12 +61,16 @@ def _partial_integrals(model: Model, statement: Statement) -> Iterator[tuple[str
         over = {axis_of(each) for each in op.over}
         if over <= {Axis.TIME, Axis.SPACE}:
             if statement.role not in REDUCING:
-                yield "an integral over space or time, outside `outputs` and `conditions`,", "use a field, or a number"
+                fix = "write a conserved mean, such as a neutralising density, as its number; or else use a field"
+                yield "an integral over space or time, outside `outputs` and `conditions`,", fix
         elif over - KINETIC:
             fix = "integrate over all of the velocity, or over space and time alone"
             yield "an integral over part of the velocity and other coordinates, or over a parameter,", fix
         elif len(op.over) < len(model.kinetic_coordinates) or {Axis.PRIMED} < over:
-            yield "an integral over part of the velocity coordinates", "integrate over all of them"
+            yield (
+                "an integral over part of the velocity coordinates",
+                "integrate over all of them; for a marginal, output the distribution and sum it over a grid",
+            )
 
 
 def _traces(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
@@ -100,7 +104,7 @@ def _mixed_time_derivatives(model: Model, statement: Statement) -> Iterator[tupl
 
 def has_dense_kernel(expr: Expr) -> bool:
     """In normal form, only a kernel that is no sum of products keeps its primed integral."""
-    return any(axis_of(op.over[0]) is Axis.PRIMED for op in find(Integral, expr).values())
+    return any(op.is_kernel for op in find(Integral, expr).values())
 
 
 def _dense_kernels(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
@@ -171,11 +175,12 @@ def of_statements(model: Model, stated: Sequence[Statement]) -> list[Diagnostic]
 def of_system(system: System) -> Iterator[Diagnostic]:
     """Only collision operators and kernels can fail to fold into matrices, so only they are tried."""
     model = system.structure.model
-    lower = Lowering(model)
+    lower, groups = Lowering(model), (*system.groups, *system.built_in)
     exprs = [(each.residual, each.place) for each in system.structure.balances]
-    exprs += [(term.residual, model.place("equation")) for group in system.groups for term in group.terms]
+    exprs += [(term.residual, model.place("equation")) for group in groups for term in group.terms]
     exprs += [(value, model.place("outputs")) for value in system.outputs.values()]
     exprs += [(each.integrand, model.place("outputs")) for each in system.functionals.values()]
+    exprs += [(value, model.place("exact")) for value in system.exact.values()]
     exprs += [(value, model.place("initial")) for value in system.start.values()]
     for expr, place in exprs:
         try:

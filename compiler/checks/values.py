@@ -57,24 +57,24 @@ def holds(expr: Expr, *functions: type) -> bool:
     return any(each.has(*functions) for each in (expr, *(op.operand for op in find(Named, expr).values())))
 
 
-def explicit_parts(expr: Expr) -> Iterator[Expr]:
+@lru_cache(maxsize=CACHE_SIZE)
+def explicit_parts(expr: Expr) -> tuple[Expr, ...]:
     """The largest explicit parts of `expr`, but for those in a branch that need not hold everywhere."""
     if is_explicit(expr):
-        yield expr
-    elif isinstance(expr, Node):
-        for operand in [expr.op.operand] if isinstance(expr.op, Boltzmann) else operands(expr.op):
-            yield from explicit_parts(operand)
-    elif not isinstance(expr, sympy.Piecewise):
-        parts = list(expr.args)
-        if (expr.is_Add or expr.is_Mul) and (together := list(filter(is_explicit, parts))):
-            parts = [expr.func(*together), *(part for part in parts if part not in together)]
-        for part in parts:
-            yield from explicit_parts(part)
+        return (expr,)
+    if isinstance(expr, sympy.Piecewise):
+        return ()
+    parts = list(expr.args)
+    if isinstance(expr, Node):  # a Boltzmann kernel has checks of its own
+        parts = [expr.op.operand] if isinstance(expr.op, Boltzmann) else list(operands(expr.op))
+    elif (expr.is_Add or expr.is_Mul) and (together := list(filter(is_explicit, parts))):
+        parts = [expr.func(*together), *(part for part in parts if part not in together)]
+    return tuple(dict.fromkeys(each for part in parts for each in explicit_parts(part)))
 
 
 def of_statements(model: Model, stated: Sequence[Statement]) -> Iterator[Diagnostic]:
     for statement in stated:
-        parts = list(dict.fromkeys(explicit_parts(statement.expr)))
+        parts = explicit_parts(statement.expr)
         scan = Scan(model, fixed=statement.fixed, inside=True)
         point = next((found for part in parts if (found := _singularity(scan, part)) is not None), None)
         if point is not None and (coldest := _coldest(scan, statement.expr)):

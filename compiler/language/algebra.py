@@ -44,7 +44,7 @@ def _contract(frame: Frame, left: Value, right: Value) -> Value:
 
 
 def _norm(call: Call) -> Value:
-    return sympy.sqrt(sympy.Add(*(entry**2 for entry in scalars(call.value(0)))))
+    return sympy.sqrt(graph.squared_norm(scalars(call.value(0))))
 
 
 def _cross(call: Call) -> Value:

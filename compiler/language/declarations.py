@@ -10,7 +10,7 @@ from functools import partial
 import sympy
 
 from apnn.compiler import graph
-from apnn.compiler.graph import Axis, Constant, Coordinate, Named, Node, Unknown, node
+from apnn.compiler.graph import Axis, Constant, Coordinate, Expr, Named, Node, Unknown, node
 from apnn.compiler.language import demands
 from apnn.compiler.language.evaluate import Evaluator
 from apnn.compiler.language.fields import inferred_names
@@ -18,7 +18,7 @@ from apnn.compiler.language.parse import is_name
 from apnn.compiler.language.report import Reported, attempt
 from apnn.compiler.language.scope import Declaration, Scope
 from apnn.compiler.language.tree import Item
-from apnn.compiler.language.values import Value, as_scalar, scalars
+from apnn.compiler.language.values import Value, is_scalar, scalars
 from apnn.compiler.model import Parameter, UnknownFunction
 
 _SIGNATURE = re.compile(r"(\w+)\s*\((.*)\)")
@@ -34,13 +34,12 @@ def declare_parameters(scope: Scope, root: Item) -> dict[str, Parameter]:
             records[name] = _free_parameter(scope, name, item, name == knudsen)
             return records[name].symbol
         with demands.blaming(scope, item):
-            role = f"the parameter `{name}`"
-            expr = as_scalar(Evaluator(scope, item).whole(), role)
-            # Folding such a parameter into a number would hide its order in the Knudsen number.
-            stiff = any(op.label == knudsen for op in graph.find(Constant, expr).values())
-            if graph.axes(expr) == {Axis.PARAMETER} or (stiff and not graph.axes(expr)):
-                return _named(name, expr)
-            value = demands.exact_value(scope, expr, role)
+            role, stated = f"the parameter `{name}`", Evaluator(scope, item).whole()
+            fixed = [each for each in scalars(stated) if not _follows_others(each, knudsen)]
+            values = [demands.exact_value(scope, each, role) for each in fixed]
+        if not values or not is_scalar(stated):
+            return _named(name, stated)
+        (value,) = values
         symbol = node(Constant(name), positive=float(value) > 0)
         scope.arithmetic.constants[symbol] = value
         records[name] = Parameter(symbol, "fixed", float(value))
@@ -49,6 +48,14 @@ def declare_parameters(scope: Scope, root: Item) -> dict[str, Parameter]:
     for name, item in scope.section(root, "parameters").items():
         scope.declare(name, Declaration("parameter", item, partial(build, name, item)))
     return records
+
+
+def _follows_others(expr: Expr, knudsen: str | None) -> bool:
+    """Whether a parameter with this value is a definition in all but name, and so has no number of its own."""
+    if axes := graph.axes(expr):
+        return axes <= {Axis.PARAMETER, Axis.RANDOM}
+    # Folding it into a number would hide its order in the Knudsen number.
+    return any(op.label == knudsen for op in graph.find(Constant, expr).values())
 
 
 def _free_parameter(scope: Scope, name: str, item: Item, is_knudsen: bool) -> Parameter:

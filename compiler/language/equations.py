@@ -14,6 +14,8 @@ from apnn.compiler.language.tree import Item
 from apnn.compiler.language.values import describe, is_scalar, scalars
 from apnn.compiler.model import Equation, Loss, UnknownFunction
 
+_VARYING_KNUDSEN = "if it varies, write it as a parameter times a function, such as eps*(2 + sin(x)), and name `eps`"
+
 
 def sides(equations: list[Equation]) -> list[Expr]:
     return [side for equation in equations for side in (equation.left, equation.right)]
@@ -82,12 +84,14 @@ def read_knudsen(scope: Scope, root: Item) -> Node | None:
         if not scope.complete:
             raise Reported
         fix = suggest(item.text, parameters, "declare it under `parameters`")
+        if item.text in scope.declarations:
+            fix = _VARYING_KNUDSEN
         raise scope.report.add(item.place, f"`knudsen` must name a parameter, and `{item.text}` is not one", fix)
     symbol = scope.value(item.text)
     place = scope.declarations[item.text].item.place
     if not isinstance(symbol, Node) or isinstance(symbol.op, Named):
-        cause = f"the Knudsen number `{item.text}` depends on a parameter that is not fixed"
-        raise scope.report.add(place, cause, "give it the range or the guess itself")
+        cause = f"the Knudsen number `{item.text}` must be one number, or have a range or a guess of its own"
+        raise scope.report.add(place, cause, _VARYING_KNUDSEN)
     if not symbol.is_positive:
         fix = "give it a value above 0; for the fluid limit take a tiny one, such as 1e-8"
         raise scope.report.add(place, f"the Knudsen number `{item.text}` must be positive", fix)

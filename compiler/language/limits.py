@@ -25,4 +25,6 @@ INDICES = 4  # of a tensor
 MATRIX_ORDER = 4  # for `det` and `inverse`
 ERRORS = 50
 
-WORK = 10_000_000  # function calls in one stage of the compiler
+# Function calls. ES-BGK in 3D3V with the H1 loss, the heaviest real spec tried, takes 2.5 million to analyse.
+ANALYSIS_WORK = 4_000_000
+WRITING_WORK = 50_000_000  # for the module, and again for the derivation

@@ -19,7 +19,13 @@ from apnn.compiler.language.tree import Item
 
 _CURVED = {"geometry", "metric", "coordinates", "cylindrical", "spherical", "polar", "curvilinear", "mesh"}
 _CURVED_REFUSAL = "curved geometry is not supported", "state the problem in Cartesian coordinates on a box"
-_OPEN_SIDES = ("vacuum", "absorbing", "inflow", "dirichlet")
+_INFLOW = "write `{inflow: 0}` where nothing enters, or `{inflow: …}` with what does"
+_BARE_CONDITIONS = {  # words that cannot stand alone as a boundary condition
+    **dict.fromkeys(("vacuum", "absorbing", "inflow"), _INFLOW),
+    "dirichlet": f"for a field, write `{{dirichlet: 0}}`; for a kinetic unknown, {_INFLOW}",
+    "maxwell": "write, say, `{maxwell: {accommodation: 0.8, T: 1}}`",
+    "robin": "write, say, `{robin: {a: 1, b: 0.5, value: 0}}`",
+}
 _TYPE_WORDS = {
     "object": "a mapping",
     "array": "a list",
@@ -155,8 +161,8 @@ def _explain(error: ValidationError) -> tuple[str, str]:
         case "enum" if isinstance(value, str) and value in _CURVED:
             return _CURVED_REFUSAL
         case "enum":
-            if "periodic" in demand and value in _OPEN_SIDES:
-                advice = "write `{inflow: 0}` where nothing enters, or `{inflow: …}` with what does"
+            if "periodic" in demand and value in _BARE_CONDITIONS:
+                advice = _BARE_CONDITIONS[value]
             elif match := meant(str(value), demand):
                 advice = f"did you mean `{match}`?"
             elif "examples" not in schema:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
-from apnn.compiler.graph import Axis, Coordinate, Expr, Node, node
+from apnn.compiler.graph import Expr, Node, twin
 from apnn.compiler.language import limits
 from apnn.compiler.language.arithmetic import Arithmetic
 from apnn.compiler.language.attachments import Attachments
@@ -59,7 +59,7 @@ class Frame:
 
     @property
     def twins(self) -> dict[Node, Node]:
-        return {each: node(Coordinate(f"{each.label}'", Axis.PRIMED)) for each in self.kinetic}
+        return {each: twin(each) for each in self.kinetic}
 
     def ends(self, coordinate: Node) -> tuple[float, float]:
         """The bounds as numbers; the whole line for a coordinate that has none of its own."""

@@ -8,6 +8,7 @@ import yaml
 from problems import BGK, BOLTZMANN, COUETTE, FOKKER_PLANCK, INFLOW, TRANSPORT, VLASOV_POISSON, varied
 
 from apnn import specs
+from apnn.compiler.errors import SpecError
 from apnn.compiler.language import dump_document
 from apnn.compiler.pipeline import compile_spec
 from apnn.compiler.settings import AxisBasis, Discretization, FrontShape, Network, Training
@@ -65,3 +66,21 @@ def test_the_pinned_spec_compiles_to_the_same_problem(spec, tmp_path):
 def test_a_whole_number_may_be_written_with_an_exponent():
     settings = compile_spec(TRANSPORT, ["training.steps=1e3", "discretization.axes.v.size=8.0"]).settings
     assert [repr(settings.training.steps), repr(settings.discretization.axes["v"].size)] == ["1000", "8"]
+
+
+def test_a_parameter_may_be_a_vector_or_follow_a_random_variable():
+    common = [
+        "uncertainty={variables: {z: {distribution: uniform, range: [-1, 1]}}}",
+        "initial.f=maxwellian(density, flow, 1)",
+    ]
+    as_parameters, as_definitions = (
+        compile_spec("bgk_wave", [*common, f"{section}={{density: 2 + z, flow: [Kn, 0.1*z, 0]}}"])
+        for section in ("parameters", "definitions")
+    )
+    assert as_parameters.system.start == as_definitions.system.start
+    assert "flow" in as_parameters.latex
+
+
+def test_an_exact_value_that_cannot_be_emitted_is_refused_beforehand():
+    with pytest.raises(SpecError, match="does not separate"):
+        compile_spec(TRANSPORT, ["exact.f=average(exp(x*v*v'))"])

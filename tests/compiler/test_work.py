@@ -16,7 +16,8 @@ MOMENT = ["definitions.m=integral((vx*vy*vz)^100*maxwellian(rho, u, T))", "outpu
 
 @pytest.fixture
 def low_limit(monkeypatch):
-    monkeypatch.setattr(limits, "WORK", 1000)
+    monkeypatch.setattr(limits, "ANALYSIS_WORK", 1000)
+    monkeypatch.setattr(limits, "WRITING_WORK", 1000)
     monkeypatch.setattr(work, "UNCOUNTED_SECONDS", 0.01)
 
 
