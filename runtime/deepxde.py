@@ -34,7 +34,7 @@ with (
 
 __all__ = ["CompiledData", "CompiledNetwork", "dde", "require_supported", "to_deepxde"]
 
-Points = tuple[NDArray[np.float64], None]  # inputs, and no targets
+InputsAndTargets = tuple[NDArray[np.float64], None]
 
 
 class CompiledNetwork(dde.nn.NN):
@@ -94,9 +94,9 @@ class CompiledData(dde.data.Data):
         self._batch_size: int | None = None
         self._stream: Iterator[Batch] = iter(())
         self._stream_points = 0
-        self._stale = True
+        self._stale = True  # whether a step has begun since `train_batch` was drawn
 
-    def train_next_batch(self, batch_size: int | None = None) -> Points:
+    def train_next_batch(self, batch_size: int | None = None) -> InputsAndTargets:
         self._batch_size, self._stale = batch_size, True
         return np.empty((0, len(self._columns))), None
 
@@ -104,7 +104,7 @@ class CompiledData(dde.data.Data):
         """Replace the points of every region, even under an optimiser that would keep them."""
         self.train_batch = None
 
-    def test(self) -> Points:
+    def test(self) -> InputsAndTargets:
         """The interior points of the test loss, each at the middle Gauss node of the random variables if it has any."""
         at = self.test_batch["interior"].sides[0].at
         columns = torch.broadcast_tensors(*(at[name][:, at[name].shape[1] // 2] for name in self._columns))
@@ -115,12 +115,12 @@ class CompiledData(dde.data.Data):
     ) -> list[Tensor]:
         if model.opt_name == "L-BFGS-B":
             raise InputError('on PyTorch, DeepXDE takes no steps with "L-BFGS-B". Use "L-BFGS"')
-        fixed = isinstance(model.opt, torch.optim.LBFGS) or dde.optimizers.is_external_optimizer(model.opt_name)
-        points = self._batch_size or (self._settings.polish_points if fixed else self._settings.points)
+        keeps_points = isinstance(model.opt, torch.optim.LBFGS) or dde.optimizers.is_external_optimizer(model.opt_name)
+        points = self._batch_size or (self._settings.polish_points if keeps_points else self._settings.points)
         if points != self._stream_points:
             self._stream = self._objective.batches(points, model.train_state.step)
             self._stream_points, self.train_batch = points, None
-        if self.train_batch is None or (self._stale and not fixed):
+        if self.train_batch is None or (self._stale and not keeps_points):
             self.train_batch = next(self._stream)
         self._stale = False
         return list(self._objective.loss_terms(self.train_batch).values())

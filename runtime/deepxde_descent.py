@@ -63,7 +63,8 @@ class _Data(CompiledData):
         """The terms have their true values, and gradients in the descent's unit."""
         assert self.train_batch is not None
         terms = self._objective.loss_terms(self.train_batch).values()
-        return [each.detach() + (each - each.detach()) / self._descent.unit for each in terms]
+        unit = self._descent.session.memory.loss_unit or 1.0
+        return [each.detach() + (each - each.detach()) / unit for each in terms]
 
 
 class _NextBatch(dde.callbacks.Callback):

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import torch
+from torch import Tensor
 
 from apnn.runtime.training.objective import WHOLE, Batch, Objective, RegionBatch, Shard
 from apnn.runtime.training.sampling import resample
@@ -28,10 +29,7 @@ def following_residual(objective: Objective, points: int, first: int = 0, shard:
     )
     for pool in pools:
         batches = list(islice(rest, STEPS_AT_ONCE))
-        with torch.no_grad():
-            residuals = objective.equations.weighted_residuals(objective.sample({**batches[0], **pool}))
-        squares = [residuals[name].square().sum(dim=(1, 2)) for name in interior.terms]
-        sizes = torch.stack(squares).sum(dim=0).sqrt().nan_to_num()
+        sizes = _residual_sizes(objective, {**batches[0], **pool}, interior.terms)
         count = max(1, len(sizes) // (POOL * STEPS_AT_ONCE))
         wanted = (sizes / sizes.mean().clamp(min=1e-30)).clamp(max=HIGHEST_DENSITY) + EVEN_SHARE
         chosen, density = resample(wanted, STEPS_AT_ONCE * count)
@@ -39,3 +37,11 @@ def following_residual(objective: Objective, points: int, first: int = 0, shard:
             picked = pool[interior.name].rows(own)
             weights = picked.root_weights * (len(sizes) / count / local).sqrt()
             yield {interior.name: RegionBatch(picked.sides, weights), **batch}
+
+
+@torch.no_grad()
+def _residual_sizes(objective: Objective, batch: Batch, terms: Iterable[str]) -> Tensor:
+    """The norm (points,) of these `terms` together."""
+    residuals = objective.equations.weighted_residuals(objective.sample(batch))
+    squares = [residuals[name].square().sum(dim=(1, 2)) for name in terms]
+    return torch.stack(squares).sum(dim=0).sqrt().nan_to_num()

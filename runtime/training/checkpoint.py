@@ -46,7 +46,7 @@ class Memory:
     optimizer: dict[str, Any] | None = None
     optimizer_name: str = ""
     optimizer_steps: int = 0
-    loss_unit: float | None = None
+    loss_unit: float | None = None  # the first loss; in units of it the optimiser's statistics fit into float32
 
     # The head solve.
     rounds: int = 0

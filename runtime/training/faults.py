@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from apnn.compiler.layout import Region
 from apnn.runtime.training.objective import Batch, Objective
@@ -27,7 +27,7 @@ def worst_residual(objective: Objective, batch: Batch) -> tuple[float, str]:
 @torch.enable_grad()
 def broken_gradient(objective: Objective, batch: Batch) -> str | None:
     """Where a finite loss has no finite gradient, if anywhere."""
-    parameters = [each for each in objective.ansatz.parameters() if each.requires_grad]
+    parameters = trainable(objective)
 
     def broken(loss: Tensor) -> bool:
         gradients = torch.autograd.grad(loss, parameters, retain_graph=True, materialize_grads=True)
@@ -46,6 +46,11 @@ def broken_gradient(objective: Objective, batch: Batch) -> str | None:
     return f"the gradient of the term `{term}` is not finite {_place(objective, batch, term, first)}"
 
 
+def trainable(objective: Objective) -> list[nn.Parameter]:
+    """The weights, but for those that a user's module keeps frozen."""
+    return [each for each in objective.ansatz.parameters() if each.requires_grad]
+
+
 def _region(objective: Objective, term: str) -> Region:
     return next(each for each in objective.layout.regions if term in each.terms)
 
@@ -55,4 +60,4 @@ def _place(objective: Objective, batch: Batch, term: str, row: int) -> str:
     at = batch[region.name].sides[0].at
     names = [*(each.name for each in layout.inputs), *(name for name in layout.random if at[name].shape[1] == 1)]
     point = ", ".join(f"{name} = {at[name][min(row, len(at[name]) - 1)].item():.4g}" for name in names)
-    return f"in the region `{region.name}`" + f", at {point}" * bool(point)
+    return f"in the region `{region.name}`" + (f", at {point}" if point else "")

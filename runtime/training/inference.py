@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -16,7 +17,6 @@ from torch import Tensor
 
 from apnn.runtime.network.trained import TrainedNetwork
 from apnn.runtime.results.outputs import Outputs
-from apnn.runtime.results.statistics import Reduction
 from apnn.runtime.state import Coordinates
 from apnn.runtime.training.curvature import FrozenBody
 from apnn.runtime.training.estimates import Fit
@@ -60,15 +60,16 @@ class Inference:
         self.fit: Fit | None = None
         self._log = torch.tensor([each.log for each in layout.guesses], device="cpu")
         sizes = [fields[each.name].size if each.name in fields else abs(each.value) for each in layout.guesses]
-        self._units = self._first = torch.where(self._log, 1.0, self.values.new_tensor(sizes))
-        self._waves = [self._first.new_tensor(waves(layout, each)) for each in layout.fields if each.waves[1:]]
+        self._first_units = torch.where(self._log, 1.0, _numbers(sizes))
+        self._units = self._first_units  # in which the last fit measured each parameter
+        self._waves = [_numbers(waves(layout, each)) for each in layout.fields if each.waves[1:]]
         self._stations = {each.name: stations(layout, each) for each in layout.fields}
         self._responses: list[Tensor] = []  # of each head's weights, by parameter in the last dimension
-        self._gradients = self._first.new_zeros(0)  # of the reported values, (values, parameters)
-        columns = {name: self._first.new_tensor(each) for name, each in layout.observations.columns.items()}
+        self._gradients = _numbers([])  # of the reported values, (values, parameters)
+        columns = {name: _numbers(each) for name, each in layout.observations.columns.items()}
         self._read = [each.name for each in layout.outputs if each.name in columns]
-        self._readings = torch.cat([columns.pop(name) for name in self._read])
-        self._at = columns
+        self._readings = torch.cat([columns[name] for name in self._read])
+        self._at = {name: each for name, each in columns.items() if name not in self._read}
 
     @property
     def values(self) -> Tensor:
@@ -90,25 +91,27 @@ class Inference:
 
     def settle(self, until: float) -> None:
         """Step until the parameters stand still, or the share `until` of the budget is spent."""
-        objective, points = self.objective, self.objective.layout.settings.training.polish_points
-        points = max(points, objective.layout.settings.training.points_per_feature * self.ansatz.size)
-        best, move, before, known = math.inf, None, self.objective.weights(), False
+        training = self.objective.layout.settings.training
+        points = max(training.polish_points, training.points_per_feature * self.ansatz.size)
+        move: Move | None = None  # the last one, which was made from the weights `before`
+        before, best = self.objective.weights(), math.inf
+        keeps_slopes = False  # with many parameters they are the dearest part, so they are kept while they serve
         for _ in range(MOST_ITERATIONS):
             if self.schedule.progress >= until:
                 return
             solve = self._solved(points)
-            cost = math.inf if solve is None else self._cost()
-            if solve is not None and cost <= SETBACK * best:
+            if solve is not None and self._cost() <= SETBACK * best:
                 before = self.objective.weights()
-                # With many parameters the derivatives are the dearest part, so they are kept while they serve.
-                move = self._secant_step() if known else self.step(solve, 0, points, "fit")
+                move = self._secant_step() if keeps_slopes else self.step(solve, 0, points, "fit")
                 if move is None or self.fit is None or self.settled:
                     return
-                best, known = self.fit.cost, len(self.names) > FEW_PARAMETERS
+                best, keeps_slopes = self.fit.cost, len(self.names) > FEW_PARAMETERS
             elif move is not None:
-                move, known = move.scaled(0.5), False
+                move, keeps_slopes = move.scaled(0.5), False
                 self.ansatz.load_state_dict(before)
                 self._apply(move)
+            else:
+                return
 
     def explore(self, until: float) -> None:
         """`settle`, but leave the heads as they are, since descent cannot go on from solved ones."""
@@ -118,19 +121,22 @@ class Inference:
 
     def step(self, solve: HeadSolve, position: int, points: int, stream: Stream) -> Move | None:
         """One Gauss-Newton step from a committed `solve` on the batch named, unless the budget ends first."""
-        before, misfit, batch = self.objective.weights(), self._misfit(), self.objective.batch(position, points, stream)
+        if self.schedule.progress >= 1:
+            return None
+        prepared = partial(self.objective.batch, position, points, stream)
+        before, misfit, reported, batch = self.objective.weights(), self._misfit(), self._reported(), prepared()
         residuals = self._residuals(batch)
-        units = torch.where(self._log, 1.0, self.values.abs().maximum(self._first))
-        reported = self._reported()
+
+        def push_on(batch: Batch) -> dict[str, Tensor]:
+            return {name: each - residuals[name] for name, each in self._residuals(batch).items()}
+
+        units = torch.where(self._log, 1.0, self.values.abs().maximum(self._first_units))
         responses, slopes, gradients, worst = [], [], [], 0.0
         for nudge in (NUDGE * units).diag():
             self._apply(Move(nudge, ()))
             # The network's start and gates follow the parameters, and may leave the heads little to do. So what is
             # left is also measured against the push with the solution held as it was.
-            push, held = (
-                {name: each - residuals[name] for name, each in self._residuals(own).items()}
-                for own in (self.objective.batch(position, points, stream), batch)
-            )
+            push, held = push_on(prepared()), push_on(batch)
             increments, left = respond(solve, push, self.schedule)
             self._apply(Move(0 * nudge, increments))
             slopes.append((self._misfit() - misfit) / NUDGE)
@@ -140,7 +146,7 @@ class Inference:
             worst = max(worst, left / max(length(push), length(held), 1e-300))
             if self.schedule.progress >= 1 or not slopes[-1].isfinite().all():
                 return None
-        self._units, self._gradients = units, units.new_tensor(gradients).T
+        self._units, self._gradients = units, _numbers(gradients).T
         self._responses = [torch.stack(parts, dim=-1) / NUDGE for parts in zip(*responses, strict=True)]
         return self._advance(misfit, torch.stack(slopes, dim=1), worst)
 
@@ -154,9 +160,8 @@ class Inference:
 
     def _advance(self, misfit: Tensor, slopes: Tensor, residual: float) -> Move:
         units, place = self._units, self._place
-        self.fit = Fit(
-            misfit, slopes, residual, self.noise, penalties(slopes, misfit, place, self._waves, self.noise), place
-        )
+        smoothing = penalties(slopes, misfit, place, self._waves, self.noise)
+        self.fit = Fit(misfit, slopes, residual, self.noise, smoothing, place)
         step = self.fit.step()
         # A parameter that starts near zero has no size of its own yet, so it may go as far as the others.
         reach = torch.where(self._log, 1.0, 2 * (units * ~self._log).max() / units)
@@ -182,11 +187,8 @@ class Inference:
         errors, readings = (each.chunk(len(self._read)) for each in (self.fit.errors(self.fit.slopes), self._readings))
         pairs = dict(zip(self._read, zip(errors, readings, strict=True), strict=True))
         for name, (labels, _) in self._stations.items():
-            error, value = (
-                self._first.new_tensor([inferred[label][key] for label in labels])
-                for key in ("standard_error", "value")
-            )
-            pairs[name] = error, value
+            rows = [inferred[label] for label in labels]
+            pairs[name] = _numbers([row["standard_error"] for row in rows]), _numbers([row["value"] for row in rows])
         return {name: float(error.norm() / value.norm().clamp(min=1e-300)) for name, (error, value) in pairs.items()}
 
     def _solved(self, points: int) -> HeadSolve | None:
@@ -211,8 +213,11 @@ class Inference:
     def _residuals(self, batch: Batch) -> Mapping[str, Tensor]:
         """The equations have the present parameters. The solution has those that the `batch` was made with."""
         present = {name: each.to(self.objective.device) for name, each in self.ansatz.inferred.coordinates().items()}
-        sample = self.objective.sample(batch, lambda points: self.ansatz(replace(points, at={**points.at, **present})))
-        return self.objective.equations.weighted_residuals(sample)
+        moved = {
+            name: replace(region, sides=tuple(replace(side, at={**side.at, **present}) for side in region.sides))
+            for name, region in batch.items()
+        }
+        return self.objective.equations.weighted_residuals(self.objective.sample(moved))
 
     @property
     def _place(self) -> Tensor:
@@ -237,8 +242,13 @@ class Inference:
         """The outputs named, one after the other. None depends on an input that `at` leaves out."""
         layout, equations = self.objective.layout, self.objective.exact_equations
         rows = max(map(len, at.values()), default=len(self._readings) // len(self._read))
-        at = {each.name: self._first.new_full((rows,), each.upper) for each in layout.inputs} | dict(at)
+        at = {each.name: self._readings.new_full((rows,), each.upper) for each in layout.inputs} | dict(at)
         outputs = Outputs(layout, equations, TrainedNetwork(layout, equations, self.objective.weights()))
         chosen = [each for each in layout.outputs if each.name in names]
-        found = outputs.columns(at, chosen, Reduction({}, lambda values: {"": values[:, 0]}))
+        found = outputs.columns(at, chosen)
         return torch.cat([found[name] for name in names])
+
+
+def _numbers(values: object) -> Tensor:
+    """The fit is small, and stays on the CPU wherever the network is."""
+    return torch.tensor(values, dtype=torch.float64, device="cpu")

@@ -7,8 +7,6 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from torch import Tensor
-
 REPORT_EVERY = 20
 
 
@@ -47,14 +45,15 @@ class Schedule:
     quickest_step: float = math.inf  # seconds; the first steps also pay for imports and for waking the device
     warm_up: float = 0.0  # the seconds before the first step; the shares of the time count from there
     stopped: bool = False
-    _last: float = -math.inf
+    _last_step_at: float = -math.inf
 
     def advance(self) -> None:
         now = time.monotonic()
         if self.step <= 1:
             self.warm_up = now - self.started
         self.step += 1
-        self.quickest_step, self._last = min(self.quickest_step, now - self._last), now
+        self.quickest_step = min(self.quickest_step, now - self._last_step_at)
+        self._last_step_at = now
 
     @property
     def progress(self) -> float:
@@ -75,14 +74,12 @@ class Schedule:
 
     @property
     def due(self) -> bool:
-        """Whether it is time for a report. Reading the loss waits for the device, so not every step does."""
+        """Whether it is time for a report."""
         return not self.history or self.step >= self.history[-1].step + REPORT_EVERY
 
-    def report(self, phase: str, terms: Mapping[str, Tensor] | Mapping[str, float]) -> Report:
-        values = {name: term.item() if isinstance(term, Tensor) else term for name, term in terms.items()}
-        self.history.append(Report(self.step, self.seconds, min(self.progress, 1.0), phase, values))
+    def report(self, phase: str, terms: Mapping[str, float]) -> None:
+        self.history.append(Report(self.step, self.seconds, min(self.progress, 1.0), phase, dict(terms)))
         try:
             self.callback(self.history[-1])
         except StopIteration:
             self.stopped = True
-        return self.history[-1]

@@ -39,7 +39,8 @@ def respond(solve: HeadSolve, push: Mapping[str, Tensor], schedule: Schedule) ->
         return {name: (each + offsets[name]).square().sum() for name, each in moved.items()}
 
     # These steps count against the budget, but their loss is not the solution's and stays out of the history.
-    budget = replace(schedule.budget, steps=min(schedule.step + MOST_STEPS, schedule.budget.steps or 2**62))
+    last_step = schedule.step + MOST_STEPS
+    budget = replace(schedule.budget, steps=min(last_step, schedule.budget.steps or last_step))
     aside = Schedule(budget, lambda report: None, schedule.step, started=schedule.started)
     _, best = minimise(shifts, terms, aside, "sensitivity")
     schedule.step = aside.step

@@ -97,14 +97,21 @@ class Session:
         try:
             yield
         except BaseException as error:
-            step, signalled = self.kept[1].memory.step if self.kept else 0, not isinstance(error, Exception)
-            # A failure before the first step leaves nothing in the way of another attempt.
-            if (signalled or step) and not self._unsavable and self._save() and signalled:
-                error.add_note(f"stopped, with a checkpoint of step {step}")
+            self._save_before(error)
             raise
         finally:
             for each, handler in former.items():
                 signal.signal(each, handler)
+
+    def _save_before(self, ending: BaseException) -> None:
+        if self.kept is None or self._unsavable:
+            return
+        step = self.kept[1].memory.step
+        if not isinstance(ending, Exception):
+            if self._save():
+                ending.add_note(f"stopped, with a checkpoint of step {step}")
+        elif step:  # a failure before the first step leaves nothing in the way of another attempt
+            self._save()
 
     def _interrupt(self, number: int, frame: object) -> None:
         """Alone it stops at once. A team stops together at the next `keep`, which may be too far off to wait for."""
@@ -125,8 +132,9 @@ class Session:
         except Exception:
             self._unsavable = True
             raise
-        now = time.monotonic()
-        self._next_save = now + (self.saver.every and max(self.saver.every, (now - began) / SAVING_SHARE))
+        if self.saver.every:  # zero asks for every point, whatever it costs
+            now = time.monotonic()
+            self._next_save = now + max(self.saver.every, (now - began) / SAVING_SHARE)
         return True
 
 

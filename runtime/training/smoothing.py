@@ -34,9 +34,8 @@ def stations(layout: Layout, field: InferredField) -> tuple[list[str], dict[str,
     count = STATIONS.get(len(inputs), 1)
     lines = [[each.lower + (each.upper - each.lower) * (i + 0.5) / count for i in range(count)] for each in inputs]
     points = [[float(f"{value:.4g}") for value in point] for point in itertools.product(*lines)]
-    at = dict(
-        zip((each.name for each in inputs), torch.tensor(points, dtype=torch.float64, device="cpu").T, strict=True)
-    )
+    columns = torch.tensor(points, dtype=torch.float64, device="cpu").T
+    at = {each.name: column for each, column in zip(inputs, columns, strict=True)}
     # A random variable needs a value too, though the field does not depend on it.
     at |= dict.fromkeys(layout.random, torch.ones(len(points), dtype=torch.float64, device="cpu"))
     return [f"{field.name}({', '.join(f'{value:g}' for value in point)})" for point in points], at
@@ -68,8 +67,8 @@ def penalties(slopes: Tensor, misfit: Tensor, place: Tensor, fields: Sequence[Te
         return [hold * 2 ** (strength / 2) * own**order for order, strength in itertools.product(ORDERS, STRENGTHS)]
 
     chosen = [candidates(own)[len(STRENGTHS) // 2] for own in fields]
-    for _, (index, own) in itertools.product(range(min(SWEEPS, len(fields))), enumerate(fields)):
+    # Each field in turn takes the prior that is likeliest beside those of the others. One alone needs one sweep.
+    for index, own in list(enumerate(fields)) * min(SWEEPS, len(fields)):
         others = sum((each for other, each in enumerate(chosen) if other != index), torch.zeros_like(place))
-        options = candidates(own)
-        chosen[index] = options[int(place.new_tensor([surprise(others + each) for each in options]).argmin())]
+        chosen[index] = min(candidates(own), key=lambda weights: surprise(others + weights))
     return sum(chosen, torch.zeros_like(place))

@@ -1,11 +1,20 @@
-import math
+"""Training on a device other than the CPU: CUDA where there is one, and everywhere a stand-in with its rules."""
 
+import math
+from functools import partial
+
+import numpy as np
 import pytest
 import torch
+from devices import DEVICE, second_device
 from formulas import random_objective
 from problems import BGK, COUETTE, ELLIPSOIDAL, FOKKER_PLANCK, HIGH_FIELD, INFLOW, TRANSPORT, built, small, varied
+from readings import with_readings
 
+import apnn
 from apnn import specs
+from apnn.runtime.training import sensitivity
+from apnn.runtime.training.descent import Descent
 from apnn.runtime.training.schedule import Budget
 from apnn.runtime.training.trainer import Trainer
 
@@ -30,11 +39,79 @@ def loss_and_gradient(name, device, dtype):
     return loss, torch.cat([each.flatten() for each in gradients])
 
 
+def test_the_stand_in_keeps_the_rules_of_cuda():
+    with second_device() as waits:
+        values = torch.ones(2).to(DEVICE)
+        with pytest.raises(RuntimeError, match="same device"):
+            values + torch.ones(2)
+        with pytest.raises(TypeError, match="numpy"):
+            values.numpy()
+        values[1:] *= torch.tensor(3.0)
+        assert (values @ values.new_tensor([1, 2])).item() == 7
+    assert waits == {"copy": 2, "_local_scalar_dense": 1}
+
+
 @every_spec
 def test_a_loss_and_its_gradient_need_nothing_from_the_host(name):
-    """A tensor on the meta device has no values, so reading one fails, and so does mixing it with the CPU's."""
-    for result in loss_and_gradient(name, "meta", torch.float32):
-        assert (result.device.type, result.dtype) == ("meta", torch.float32)
+    """No read, and no tensor made from Python's numbers: either would keep the step out of a CUDA graph."""
+    objective = random_objective(small(SPECS[name]), spread=0.002)
+    batch = objective.batch(0, 8)
+    with second_device() as waits:
+        objective.to(DEVICE, torch.float32)
+        batch = {name: region.map(lambda each: each.to(DEVICE, torch.float32)) for name, region in batch.items()}
+        waits.clear()
+        loss = sum(objective.loss_terms(batch).values())
+        loss.backward()
+    assert not waits
+    assert (loss.device, loss.dtype) == (DEVICE, torch.float32)
+
+
+@pytest.mark.parametrize(("name", "optimizer"), [("transport_periodic", "adam"), ("sod", "soap")])
+def test_a_step_of_descent_does_not_wait_for_the_device(name, optimizer):
+    compiled, equations = built(small(SPECS[name], training={"optimizer": optimizer}))
+    session = Trainer(compiled.layout, equations, budget=Budget(steps=100), seed=0, device=DEVICE).session
+    session.memory.until = 1.0
+    with second_device() as waits:
+        session.objective.to(DEVICE, torch.float32)
+        descent = Descent(session, 1.0)
+        for step in range(13):
+            if step == 8:  # SOAP renews its bases often at first
+                waits.clear()
+            descent.optimizer.step(partial(descent.gradient, descent.next_batch()))
+    assert not waits
+
+
+def tiny(name, **training):
+    return small(SPECS[name], network={"most_features": 20}, training=training)
+
+
+def test_a_solve_that_is_resumed_on_another_device_ends_as_on_the_cpu(monkeypatch, tmp_path):
+    def interrupt(status):
+        if status.step:
+            raise KeyboardInterrupt
+
+    spec, steps = tiny("couette", polish=0.3), 32
+    truth = apnn.solve(spec, steps=steps, device="cpu").record
+    monkeypatch.setattr("apnn.solvers.select_device", lambda name: DEVICE)
+    with second_device() as waits:
+        with pytest.raises(KeyboardInterrupt):
+            apnn.solve(spec, steps=steps, out=tmp_path / "run", callback=interrupt)
+        found = apnn.solve(spec, steps=steps, out=tmp_path / "run", resume=True).record
+    assert waits["_linalg_svd"]  # the head solve ran there
+    assert found.loss == pytest.approx(truth.loss, rel=1e-3)
+
+
+def test_parameters_are_fitted_on_another_device_as_on_the_cpu(monkeypatch, tmp_path):
+    monkeypatch.setattr(sensitivity, "MOST_STEPS", 3)
+    times = np.linspace(0.05, 1, 5)
+    spec = varied(tiny("bgk_relaxation"), parameters={"Kn": {"guess": 0.5}}, exact=None)
+    spec = with_readings(spec, tmp_path, {"t": times, "fourth": 27 / 4 - 2 * np.exp(-times / 0.2)}, noise=0.01)
+    truth = apnn.solve(spec, steps=50, device="cpu").record.inferred["Kn"]
+    monkeypatch.setattr("apnn.solvers.select_device", lambda name: DEVICE)
+    with second_device():
+        found = apnn.solve(spec, steps=50).record.inferred["Kn"]
+    assert math.isfinite(truth["standard_error"])
+    assert found == pytest.approx(truth, rel=1e-3)
 
 
 @pytest.mark.gpu

@@ -111,6 +111,11 @@ def test_readings_that_cannot_determine_the_parameters_are_refused(tmp_path, par
         apnn.compile(with_readings(varied(ABSORBER, parameters=parameters), tmp_path, columns))
 
 
+def test_a_fit_takes_no_step_beyond_the_budget(tmp_path):
+    spec = with_readings(RELAXATION, tmp_path, {"t": TIMES, "fourth": fourth_moment(TIMES, 0.2)})
+    assert apnn.solve(spec, steps=3).record.steps == 3
+
+
 def test_the_classical_solver_needs_values_for_the_guesses():
     with pytest.raises(InputError, match="infers nothing"):
         apnn.reference("transport_inverse")
