@@ -86,7 +86,7 @@ class Normaliser:
         return sympy.Add(*(coefficient * self._moment(factor) for factor, coefficient in terms.items()))
 
     def _moment(self, factor: Expr) -> Expr:
-        lengths = [each.upper - each.lower for each in self.model.internal]
+        lengths = [each.length for each in self.model.internal]
         plain = Axis.INTERNAL not in axes(factor) and all(map(math.isfinite, lengths))
         if plain and (value := closed_form(factor, self.model.velocity)) is not None:
             return value * sympy.Mul(*map(exact, lengths))

@@ -25,6 +25,7 @@ from apnn.compiler.graph import (
     Unknown,
     axes,
     find,
+    inline,
     leaves,
     maxwellian,
     squared_norm,
@@ -34,6 +35,7 @@ KINETIC = frozenset({Axis.VELOCITY, Axis.INTERNAL, Axis.PRIMED})
 POINTWISE = frozenset({Axis.TIME, Axis.SPACE, Axis.RANDOM, Axis.PARAMETER})
 HIGHEST_EXPANDED_POWER = 8
 MOST_TERMS = 600  # past this a product is left whole, and is evaluated at the velocity nodes
+_PARTIAL = (sympy.log, sympy.asin, sympy.acos, sympy.acosh, sympy.atanh, sympy.gamma)  # not finite on all the line
 
 Terms = dict[Expr, Expr]  # factor → coefficient
 
@@ -97,8 +99,9 @@ def expand_over(expr: Expr, varies: Callable[[Expr], bool]) -> Terms:
 
 def _is_finite(branch: Expr) -> bool:
     """Whether a branch can be evaluated where its condition fails, to be multiplied by zero there."""
+    branch = branch.xreplace({leaf: inline(leaf) for leaf in leaves(branch) if not find(Unknown, leaf)})
     roots = (power for power in branch.atoms(sympy.Pow) if not (power.exp.is_Integer and power.exp > 0))
-    return not branch.has(sympy.log) and all(power.base.is_positive for power in roots)
+    return not branch.has(*_PARTIAL) and all(power.base.is_positive for power in roots)
 
 
 def _multiply(left: Terms, right: Terms) -> Terms:
@@ -172,7 +175,9 @@ def _merge_exponentials(factor: Expr, velocity: tuple[Node, ...]) -> tuple[Expr,
     internal = [term for term in argument if axes(term) & KINETIC == {Axis.INTERNAL}]
     rest *= sympy.exp(join({term: argument.pop(term) for term in internal}))
     shape = _isotropic_shape(argument, velocity)
-    if shape is None or is_static(join(argument)):
+    # Divided by a Maxwellian that varies, the product may grow with the speed, and has no temperature.
+    divided = any(part.is_Pow and part.exp.is_negative and not is_static(part) for part in exponentials)
+    if shape is None or divided or is_static(join(argument)):
         return rest * sympy.exp(join(argument)), _exponential(constant)
     mean, temperature = shape
     peak = sympy.expand(constant + squared_norm(mean) / (2 * temperature), log=False)
@@ -189,12 +194,14 @@ def _axis_shapes(argument: Terms, velocity: tuple[Node, ...]) -> list[tuple[Expr
     if set(argument) - {S.One, *velocity} != {v**2 for v in velocity}:
         return None
     variances = [-1 / (2 * argument[v**2]) for v in velocity]
+    if any(each.is_negative for each in variances):
+        return None
     return [(argument.get(v, S.Zero) * variance, variance) for v, variance in zip(velocity, variances, strict=True)]
 
 
 def _isotropic_shape(argument: Terms, velocity: tuple[Node, ...]) -> tuple[tuple[Expr, ...], Expr] | None:
     shapes = _axis_shapes(argument, velocity)
-    if shapes is None or len({variance for _, variance in shapes}) > 1 or shapes[0][1].is_negative:
+    if shapes is None or len({variance for _, variance in shapes}) > 1 or shapes[0][1].could_extract_minus_sign():
         return None
     return tuple(mean for mean, _ in shapes), shapes[0][1]
 

@@ -19,7 +19,7 @@ THINNEST = 0.2  # of the densest gas; nearer a vacuum the split is needed to kee
 
 
 def is_unsplit(structure: Structure, fronts: Sequence[Front]) -> bool:
-    given = structure.model.document.get("network", {}).get("ansatz")
+    given = structure.model.given("network").get("ansatz")
     return given == "unsplit" if given else not fronts and _streams_freely(structure) and _is_dense(structure)
 
 
@@ -32,7 +32,7 @@ def _streams_freely(structure: Structure) -> bool:
         and all(structure.is_periodic(each.coordinate) for each in model.space)
         and all(each.kind == "fixed" for each in model.parameters.values() if each.symbol == model.knudsen)
         and [each.profile for each in structure.collisions.values()] == [None]
-        and relaxation_rate(structure) * (model.time.upper - model.time.lower) <= FEW_COLLISIONS
+        and relaxation_rate(structure) * model.time.length <= FEW_COLLISIONS
     )
 
 

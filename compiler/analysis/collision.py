@@ -112,7 +112,7 @@ class CollisionFinder:
         return self._linear(polynomials, weight, bells) or self._maxwellian(polynomials, weight)
 
     def _linear(self, polynomials: Sequence[Expr], weight: Expr, bells: Sequence[Expr]) -> Collision | None:
-        endless = {each.coordinate for each in self.probe.model.internal if np.isinf(each.upper - each.lower)}
+        endless = {each.coordinate for each in self.probe.model.internal if np.isinf(each.length)}
         for profile in dict.fromkeys([*bells, *self._profiles()]):
             if endless - coordinates(profile * weight):  # its mass would be infinite
                 continue

@@ -132,14 +132,14 @@ def spectrum(probe: Probe, data: Sequence[Expr], along: Interval, periodic: bool
     """The largest relative amplitude of the data at each number of waves across `along`, from zero up."""
     model = probe.model
     generator = np.random.default_rng(0)
-    line = along.lower + (along.upper - along.lower) * (np.arange(LINE_POINTS) + 0.5) / LINE_POINTS
+    line = along.lower + along.length * (np.arange(LINE_POINTS) + 0.5) / LINE_POINTS
     points = sample_points(model, LINES)
     for coordinate, scale in probe.scales.items():
         near = scale.center + math.sqrt(scale.variance) * generator.uniform(-1.2, 1.2, (LINES, 1, 1))
         points[coordinate] = np.clip(near, *model.bounds(coordinate))
     evaluate = Evaluator({**points, along.coordinate: line.reshape(1, -1, 1)})
     amplitudes = np.zeros(LINE_POINTS // 2 + 1)
-    for part in (part for expr in data for part in largest_parts(expr, is_given)):
+    for part in largest_parts(data, is_given):
         if along.coordinate not in coordinates(part) or axes(part) & {Axis.PRIMED, Axis.COLLISION}:
             continue
         values = np.nan_to_num(evaluate(part)[:, :, 0], posinf=0, neginf=0)

@@ -70,7 +70,7 @@ def mixing_degree(structure: Structure, speed: float, hermite: bool, dimensions:
         coefficient = derivative_of(balance.residual, balance.unknown.symbol, interval.coordinate)
         fastest = float(np.abs(_largest(structure, coefficient)).max()) / farthest
         streaming += (fastest * speed * _wave_number(structure, interval.coordinate)) ** 2
-    duration = math.inf if model.time is None else model.time.upper - model.time.lower
+    duration = math.inf if model.time is None else model.time.length
     error, start = 1.0, 2 if hermite else 0
     for steps, degree in enumerate(range(start, HIGHEST_DEGREE[dimensions]), start=1):
         losses = ((2 * steps - 1) / duration + relaxation) * (2 * steps / duration + relaxation)

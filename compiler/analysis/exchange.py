@@ -48,7 +48,7 @@ class Exchange:
         """What turns an equation times ε into a rate, as the laws are. Without it they would drown the equilibrium."""
         if not self.laws or balance not in self.balances or model.time is None:
             return S.One
-        lasting = LASTING_SHARE * (model.time.upper - model.time.lower)
+        lasting = LASTING_SHARE * model.time.length
         return 1 / (balance.stiffness + exact(self.rate * lasting, digits=1))
 
 

@@ -23,13 +23,11 @@ from apnn.compiler.decimals import exact, rounded
 from apnn.compiler.graph import (
     Axis,
     Expr,
-    Node,
     Unknown,
     axes,
     descendants,
     find,
     inline,
-    map_operands,
     operands,
     substitute,
 )
@@ -46,9 +44,9 @@ LEVEL_POINTS = 4096
 NORMALS = 9  # the points nearest a front, at which its slope is taken
 NOTICEABLE_MISMATCH = 1e-3
 TURNING = 0.2  # the spread, in radians, of the normals of a curved front
-_STEPS = (sympy.tanh, sympy.erf, sympy.erfc, sympy.atan)
-_JUMPS = (sympy.sign, sympy.Heaviside)
-_INEQUALITIES = (sympy.Lt, sympy.Le, sympy.Gt, sympy.Ge)
+STEPS = (sympy.tanh, sympy.erf, sympy.erfc, sympy.atan)
+JUMPS = (sympy.sign, sympy.Heaviside)
+INEQUALITIES = (sympy.Lt, sympy.Le, sympy.Gt, sympy.Ge)
 
 
 @dataclass(frozen=True)
@@ -106,9 +104,9 @@ def steps(expr: Expr) -> list[tuple[Expr, bool]]:
     parts = [expr, *(operand for each in descendants(expr) for operand in operands(each.op))]
     found: list[tuple[Expr, bool]] = []
     for part in (each for whole in parts for each in sympy.preorder_traversal(whole)):
-        if isinstance(part, _STEPS + _JUMPS):
-            found.append((part.args[0], isinstance(part, _JUMPS)))
-        elif isinstance(part, _INEQUALITIES):
+        if isinstance(part, STEPS + JUMPS):
+            found.append((part.args[0], isinstance(part, JUMPS)))
+        elif isinstance(part, INEQUALITIES):
             found.append((part.gts - part.lts, True))
         elif part.is_Pow and part.exp.is_negative and part.base.is_Add:  # the logistic function
             found += [(each.exp, False) for each in part.base.atoms(sympy.exp)]
@@ -123,10 +121,10 @@ class _Finder:
     def __init__(self, structure: Structure) -> None:
         self.structure, self.model = structure, structure.model
         model = self.model
-        self.size = max((each.upper - each.lower for each in model.space), default=1.0)
+        self.size = max((each.length for each in model.space), default=1.0)
         self.typical = {each.symbol: exact(sum(likely_range(each)) / 2) for each in model.random_variables}
         self.evaluate = Evaluator(sample_points(model, LEVEL_POINTS))
-        self.pinned = [FrontShape(**each) for each in model.document.get("network", {}).get("fronts", ())]
+        self.pinned = [FrontShape(**each) for each in model.given("network").get("fronts", ())]
         self.found: list[Front] = []
         self.elapsed = S.Zero if model.time is None else model.time.coordinate - exact(model.time.lower)
         balance = structure.leading
@@ -152,7 +150,7 @@ class _Finder:
 
     def _reach(self) -> float:
         assert self.model.time is not None
-        travelled = self._travelled(self.speed, exact(self.model.time.upper - self.model.time.lower))
+        travelled = self._travelled(self.speed, exact(self.model.time.length))
         return min(float(self.evaluate(travelled).min()), self.size)
 
     def _mismatched_faces(self) -> Iterator[Expr]:
@@ -230,40 +228,3 @@ class _Finder:
         """The argument of a step as time goes on, given its `slope` against the distance from its front."""
         carried = level - exact(slope) * exact(shape.drift) * self.elapsed
         return carried * (1 / abs(exact(slope)) if jump else exact(shape.width)) / named("spread", self._spread(shape))
-
-
-def widened(expr: Expr, fronts: tuple[Front, ...]) -> Expr:
-    """Initial data whose steps widen as their fronts spread, which leaves the network a smooth correction.
-
-    At the initial time they are unchanged, but that a jump is as wide as its front.
-    """
-    moved = {level: later for front in fronts if front.moves for level, later in front.levels.items()}
-
-    def share(condition: Expr) -> Expr:
-        """How far a condition holds, between 0 and 1."""
-        if isinstance(condition, _INEQUALITIES) and (level := condition.gts - condition.lts) in moved:
-            return (1 + sympy.tanh(moved[level])) / 2
-        if isinstance(condition, sympy.And):
-            return sympy.Mul(*map(share, condition.args))
-        if isinstance(condition, sympy.Or | sympy.Not):
-            misses = sympy.Mul(*(1 - share(part) for part in condition.args))
-            return misses if isinstance(condition, sympy.Not) else 1 - misses
-        return sympy.Piecewise((1, condition), (0, True))
-
-    def widen(part: Expr) -> Expr:
-        if isinstance(part, Node):
-            return map_operands(part, widen)
-        if isinstance(part, sympy.Piecewise):
-            (chosen, condition), *others = part.args
-            if others and any(each.gts - each.lts in moved for each in condition.atoms(*_INEQUALITIES)):
-                inside = share(condition)
-                return inside * widen(chosen) + (1 - inside) * widen(sympy.Piecewise(*others))
-            return sympy.Piecewise(*((widen(value), each) for value, each in part.args))
-        if isinstance(part, (*_STEPS, *_JUMPS, sympy.exp)) and (level := part.args[0]) in moved:
-            if isinstance(part, _JUMPS):
-                step = sympy.tanh(moved[level])
-                return step if isinstance(part, sympy.sign) else (1 + step) / 2
-            return part.func(moved[level])
-        return part.func(*map(widen, part.args)) if part.args else part
-
-    return widen(expr) if moved else expr

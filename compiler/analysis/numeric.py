@@ -73,6 +73,8 @@ def normal_density(v: Array, mean: Array, variance: Array, order: int = 0) -> Ar
     """A normal density, differentiated `order` times by its mean."""
     scaled = (v - mean) / np.sqrt(variance)
     density = np.exp(-(scaled**2) / 2) / np.sqrt(2 * np.pi * variance)
+    if not order:
+        return density
     return density * np.polynomial.hermite_e.hermeval(scaled, [0] * order + [1]) / variance ** (order / 2)
 
 

@@ -70,7 +70,7 @@ def sample_points(model: Model, count: int, corners: bool = False) -> dict[Node,
 
     points = constants(model)
     for interval in model.extent:
-        points[interval.coordinate] = interval.lower + (interval.upper - interval.lower) * unit()
+        points[interval.coordinate] = interval.lower + interval.length * unit()
     for variable in model.random_variables:
         lower, upper = likely_range(variable)
         points[variable.symbol] = lower + (upper - lower) * unit()
@@ -87,29 +87,41 @@ def is_given(expr: Expr) -> bool:
     return not any(isinstance(each.op, Unknown | Integral | Boltzmann) for each in descendants(expr))
 
 
-def largest_parts(expr: Expr, wanted: Callable[[Expr], bool]) -> Iterator[Expr]:
-    """The largest parts of `expr` that are `wanted`, which must then hold for their own parts too."""
-    if wanted(expr) and not isinstance(expr, sympy.Tuple):
-        yield expr
-        return
-    parts = list(operands(expr.op)) if isinstance(expr, Node) else list(expr.args)
-    if expr.is_Add or expr.is_Mul:
-        yield expr.func(*filter(wanted, parts))
-        parts = [part for part in parts if not wanted(part)]
-    for part in parts:
-        yield from largest_parts(part, wanted)
+def largest_parts(exprs: Sequence[Expr], wanted: Callable[[Expr], bool]) -> Iterator[Expr]:
+    """The largest parts of `exprs` that are `wanted`, which must then hold for their own parts too."""
+    seen: set[Expr] = set()  # a shared part may be reached by thousands of paths
+
+    def walk(expr: Expr) -> Iterator[Expr]:
+        if expr in seen:
+            return
+        seen.add(expr)
+        if wanted(expr) and not isinstance(expr, sympy.Tuple):
+            yield expr
+            return
+        parts = list(operands(expr.op)) if isinstance(expr, Node) else list(expr.args)
+        if expr.is_Add or expr.is_Mul:
+            together, parts = sympy.sift(parts, wanted, binary=True)
+            yield expr.func(*together)
+        for part in parts:
+            yield from walk(part)
+
+    return (part for expr in exprs for part in walk(expr))
 
 
-def revealing_points(model: Model, exprs: Sequence[Expr]) -> dict[Node, Array | float]:
+def coefficients(exprs: Sequence[Expr]) -> Iterator[Expr]:
+    """The largest parts of `exprs` that are given, and free of velocity."""
+    return largest_parts(exprs, lambda part: is_given(part) and axes(part) <= POINTWISE)
+
+
+def _revealing_points(model: Model, exprs: Sequence[Expr]) -> dict[Node, Array | float]:
     """A few points at which each coefficient of `exprs` shows what it does, even if only in a small region."""
     few, many = sample_points(model, PROBE_POINTS), sample_points(model, SEARCH_POINTS)
     pool = {c: np.concatenate([few[c], at]) if isinstance(at, np.ndarray) else at for c, at in many.items()}
     evaluate = Evaluator(pool)
     chosen = list(range(PROBE_POINTS))
-    for expr in exprs:
-        for part in largest_parts(expr, lambda part: is_given(part) and axes(part) <= POINTWISE):
-            if axes(part) and (values := evaluate(part).ravel()).size > 1:  # a guess has one value
-                chosen += _unseen(values, chosen)
+    for part in coefficients(exprs):
+        if axes(part) and (values := evaluate(part).ravel()).size > 1:  # a guess has one value
+            chosen += _unseen(values, chosen)
     return {c: at[chosen] if isinstance(at, np.ndarray) else at for c, at in pool.items()}
 
 
@@ -159,7 +171,7 @@ class Probe:
         self.nodes = {c: grid.reshape(1, -1, 1) for c, grid in zip(model.kinetic_coordinates, grids, strict=True)}
         self.weights = np.prod(np.meshgrid(*(weights for _, weights in rules), indexing="ij"), axis=0).reshape(1, -1, 1)
         twins = {twin(c): nodes.swapaxes(1, 2) for c, nodes in self.nodes.items()}
-        points = revealing_points(model, exprs)
+        points = _revealing_points(model, exprs)
         self._count = max([PROBE_POINTS, *map(np.size, points.values())])
         self.values = {**points, **self.nodes, **twins}
         self._drawn: dict[tuple[Unknown, tuple[Node, ...], int], Array] = {}

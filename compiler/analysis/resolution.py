@@ -138,7 +138,7 @@ def _internal_axis(interval: Interval, spread: Spread) -> AxisBasis:
     margin = INTERNAL_MARGIN * (last - first) if spread.support else 0.0
     lower = interval.lower if math.isfinite(interval.lower) else _rounded(first - margin)
     upper = interval.upper if math.isfinite(interval.upper) else _rounded(last + margin)
-    size = TWO_SIDED_NODES if lower < 0 < upper else INTERNAL_NODES[math.isfinite(interval.upper - interval.lower)]
+    size = TWO_SIDED_NODES if lower < 0 < upper else INTERNAL_NODES[math.isfinite(interval.length)]
     return AxisBasis("half_range", size, range=(lower, upper))
 
 
@@ -246,7 +246,7 @@ def _unbounded_axis(
 def _free_flight(structure: Structure) -> float:
     time = structure.model.time
     assert time is not None
-    return 1 / (relaxation_rate(structure) + 1 / (time.upper - time.lower))
+    return 1 / (relaxation_rate(structure) + 1 / time.length)
 
 
 def _grid(spread: Spread, bounds: tuple[float, float], dimensions: int, walled: bool, spacing: float) -> AxisBasis:

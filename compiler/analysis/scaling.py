@@ -87,7 +87,7 @@ def balances(model: Model, normalise: Normaliser) -> tuple[Balance, ...]:
 def _edge_fluxes(model: Model, residual: Expr) -> Expr:
     """What closes both ends of each bounded velocity range in which an unknown diffuses: no flux passes them."""
     total = S.Zero
-    bounded = [each for each in (*model.velocity.intervals, *model.internal) if each.upper - each.lower < math.inf]
+    bounded = [each for each in (*model.velocity.intervals, *model.internal) if each.length < math.inf]
     for interval, unknown in itertools.product(bounded, (each.symbol for each in model.unknowns if each.kinetic)):
         v = interval.coordinate
         if v in model.velocity.periodic or (diffusion := derivative_of(residual, unknown, v, v)) == 0:

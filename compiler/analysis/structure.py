@@ -94,7 +94,8 @@ def analyse(model: Model) -> Structure:
     orders = [terms for balance in equations for terms in by_order(balance.residual, model.knudsen).values()]
     exprs = [*(datum.expr for datum in given), *orders]
     probe = Probe(model, _probe_scales(model, spread, in_equations), exprs)
-    density = _density(probe, given)
+    _require_finite(probe, given)
+    density = _density(probe, initial, boundary)
 
     examined = [_with_collision(probe, balance, equations, initial, density) for balance in equations]
     equations = tuple(balance for balance, _ in examined)
@@ -175,15 +176,17 @@ def _probe_scales(model: Model, spread: Mapping[Node, Spread], in_equations: Seq
     return scales
 
 
-def _density(probe: Probe, given: Sequence[Datum]) -> float:
-    evaluate = probe.evaluator()
-    sizes = [0.0]
+def _require_finite(probe: Probe, given: Sequence[Datum]) -> None:
     for datum in given:
-        values = evaluate(datum.expr)
-        if not np.isfinite(values).all():
+        if not np.isfinite(probe(datum.expr)).all():
             raise refusal(datum.place, "this has no finite value in part of the domain", "look for 1/0, log or sqrt")
-        sizes.append(float(probe.integrate(np.abs(values)).mean()))
-    return max(sizes) or 1.0
+
+
+def _density(probe: Probe, initial: Mapping[Node, Expr], boundary: Sequence[BoundaryCondition]) -> float:
+    """That of the densest kinetic data. A wall has none of its own, since it returns what arrives."""
+    data = [value for unknown, value in initial.items() if is_kinetic(unknown)]
+    data += [each.data["value"] for each in boundary if each.kind == "inflow"]
+    return max((float(probe.integrate(np.abs(probe(each))).mean()) for each in data), default=0.0) or 1.0
 
 
 def _with_collision(

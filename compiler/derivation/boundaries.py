@@ -78,7 +78,7 @@ def face_emphasis(structure: Structure, condition: BoundaryCondition) -> float:
     speed, depth = signal_speed(structure), upper - lower
     if balance.evolves:
         assert model.time is not None
-        duration = model.time.upper - model.time.lower
+        duration = model.time.length
         depth = min(depth, speed * (duration if balance.middle == 0 else duration**0.5))
         rate = 1 / duration
     else:

@@ -133,7 +133,7 @@ def zero_means(structure: Structure) -> Callable[[Expr], Expr]:
     stated = [each.residual for each in structure.balances] + [normalise(c.left - c.right) for c in model.conditions]
     anchored |= set(find(Unknown, *stated))
     space = tuple(each.coordinate for each in model.space)
-    volume = sympy.Mul(*(exact(each.upper - each.lower) for each in model.space))
+    volume = sympy.Mul(*(exact(each.length) for each in model.space))
     floating = [each.symbol for each in model.unknowns if each.symbol not in anchored and space]
     centred = {field: field - node(Integral(field, space)) / volume for field in floating}
     return lambda expr: substitute(normalise(expr), centred)

@@ -42,5 +42,5 @@ def _shock_share(structure: Structure, system: MicroMacro, fronts: Sequence[Fron
     time = structure.model.time
     if time is None or not _makes_shocks(system, fronts):
         return 1.0
-    collisions = relaxation_rate(structure) * SHOCK_TIME * (time.upper - time.lower)
+    collisions = relaxation_rate(structure) * SHOCK_TIME * time.length
     return rounded(1 / max(collisions, 1.0), 1)

@@ -196,6 +196,9 @@ def _macro_values(structure: Structure, split: Split, data: Expr) -> list[Expr]:
         return [given.get(invariant, factor.op.temperature) for invariant in split.invariants]
     density = named("density", integrate(data))
     mean = {v: named(f"mean_{v.label}", integrate(v * data) / density) for v in velocity}
-    thermal = sympy.Add(*((v - u) ** 2 for v, u in mean.items())) / len(velocity)
+    # Where a mean is not conserved, the energy of the data's flow is heat to the equilibrium.
+    fixed = zip(velocity, split.collision.mean, strict=True)
+    squares = ((v - mean[v]) ** 2 if u is None else v**2 - put_in(u, structure.initial) ** 2 for v, u in fixed)
+    thermal = sympy.Add(*squares) / len(velocity)
     values = {S.One: density, **mean}
     return [values[p] if p in values else integrate(thermal * data) / density for p in split.invariants]

@@ -13,7 +13,7 @@ import sympy
 from sympy import S
 
 from apnn.compiler.analysis.ansatz import is_unsplit
-from apnn.compiler.analysis.fronts import Front, find_fronts, widened
+from apnn.compiler.analysis.fronts import Front, find_fronts
 from apnn.compiler.analysis.scaling import Balance
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.decimals import exact
@@ -24,6 +24,7 @@ from apnn.compiler.derivation.micro_macro import Decomposition, MicroMacro
 from apnn.compiler.derivation.partial_moments import with_resolved_jumps
 from apnn.compiler.derivation.split import find_split, initial_state
 from apnn.compiler.derivation.terms import Group, TermBuilder
+from apnn.compiler.derivation.widening import widened
 from apnn.compiler.errors import refusal
 from apnn.compiler.graph import Expr, Node, Unknown, find, squared_norm, substitute
 from apnn.compiler.layout import Variable
@@ -95,7 +96,7 @@ def derive(structure: Structure) -> System:
         loss=loss,
         decomposition=decomposition,
         variables=variables,
-        start={name: widened(value, fronts) for name, value in start.items()},
+        start={name: widened(model, value, fronts) for name, value in start.items()},
         fronts=fronts,
         departure=departure,
         free_start=free_start,

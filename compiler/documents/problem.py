@@ -27,10 +27,8 @@ def problem(model: Model) -> Iterator[Block]:
     if model.description:
         yield Paragraph((model.description,))
     yield Heading("The problem")
-    intervals = (*model.extent, *model.velocity.intervals)
-    equations = document["equation"] if isinstance(document["equation"], list) else [document["equation"]]
-    yield say(f"For {', '.join(f'${_membership(model, each)}$' for each in intervals)},")
-    yield show(*map(written, equations))
+    yield say(f"For {', '.join(_domain(model, written))},")
+    yield show(*map(written, _listed(document["equation"])))
     if definitions := document.get("definitions"):
         yield say("where")
         yield show(*(f"{written(name)} = {written(value)}" for name, value in definitions.items()))
@@ -46,14 +44,31 @@ def problem(model: Model) -> Iterator[Block]:
     if faces := tuple(map(line, _boundary(model))):
         yield say("The boundary conditions are:")
         yield Items(faces)
+    if conditions := document.get("conditions"):
+        yield say("The solution is made unique by")
+        yield show(*map(written, _listed(conditions)))
 
 
-def _membership(model: Model, interval: Interval) -> str:
+def _listed(equations: str | list[str]) -> list[str]:
+    return equations if isinstance(equations, list) else [equations]
+
+
+def _domain(model: Model, written: Written) -> Iterator[str]:
+    velocity = model.velocity
+    yield from (f"${_membership(model, written, each)}$" for each in (*model.extent, *velocity.intervals))
+    if velocity.kind == "discrete":
+        yield f"{len(velocity.values)} discrete velocities $v$"
+    elif velocity.kind != "box":
+        yield f"$v$ on the unit {velocity.kind}"
+    yield from (f"${_membership(model, written, each)}$" for each in model.internal)
+
+
+def _membership(model: Model, written: Written, interval: Interval) -> str:
     name = interval.coordinate.label
     if math.isinf(interval.lower) and math.isinf(interval.upper):
         return rf"{symbol(name)} \in \mathbb{{R}}"
     stated = next(section[name] for section in model.document["domain"].values() if name in section)
-    return rf"{symbol(name)} \in [{', '.join(map(Written(model), stated))}]"
+    return rf"{symbol(name)} \in [{', '.join(map(written, stated))}]"
 
 
 def _notation(model: Model) -> Iterator[Block]:

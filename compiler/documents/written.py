@@ -28,6 +28,7 @@ class Written:
     def __init__(self, model: Model) -> None:
         self._coordinates = {each.label for each in (*model.kinetic_coordinates, *(i.coordinate for i in model.extent))}
         self._measure = sympy.latex(model.velocity.measure)
+        self._internal = model.internal
         self._defined = {key.partition("(")[0].strip() for key in model.document.get("definitions", {})}
 
     def __call__(self, value: object) -> str:
@@ -111,6 +112,9 @@ class Written:
             return f" {_PRODUCTS[name]} ".join(map(self._factor, children))
         if name == "sum":
             return rf"\sum_{{{arguments[1]} = {arguments[2]}}}^{{{arguments[3]}}} {self._factor(children[0])}"
+        if name == "average" and (arguments[1:] or self._internal):  # whose measure is not that of the velocity
+            over = f"_{{{', '.join(arguments[1:])}}}" if arguments[1:] else ""
+            return rf"\operatorname{{average}}{over}\left({arguments[0]}\right)"
         if name in ("integral", "average"):
             primed = "'" * _holds_prime(children[0])
             measure = r"\,".join(rf"\mathrm{{d}}{each}" for each in arguments[1:] or [f"v{primed}"])

@@ -17,6 +17,7 @@ from typing import Any
 import sympy
 from sympy import S
 
+from apnn.compiler.calculus import differentiate
 from apnn.compiler.emission.products import as_products
 from apnn.compiler.graph import (
     Axis,
@@ -144,6 +145,10 @@ class Lowering:
     def at_nodes(self, expr: Expr) -> Expr:
         """The part of `expr` that the basis holds, at the velocity nodes."""
         return node(AtNodes(self.coefficients(expr)))
+
+    def slope_at_nodes(self, expr: Expr, along: Node) -> Expr:
+        """The same of its derivative along a kinetic coordinate."""
+        return node(AtNodes(node(Apply(differentiate(self.psi, along), self.coefficients(expr)))))
 
     def require_matrix(self, leaf: Node) -> None:
         """Raises `Unlowerable` unless an operator is fixed and linear, and acts on what the basis holds."""

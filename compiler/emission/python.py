@@ -40,13 +40,19 @@ class ModuleWriter:
         self._named = naming_moments(self.model)
         namer = Namer(())
         self._regions = {each.name: namer.name(each.name, each.name) for each in (*system.groups, *system.built_in)}
-        self.setup = Constructor(self.model, [*self._regions.values(), *system.functionals])
+        self._gradients = {
+            each.name: namer.name((each.name, "dv"), f"{each.name}_dv")
+            for each in system.groups
+            if _nodal_gradients(each)
+        }
+        self.setup = Constructor(self.model, [*self._regions.values(), *self._gradients.values(), *system.functionals])
 
     def source(self) -> str:
         self._set_up_projections()
         methods = [
             self._residual(),
             *map(self._region, (*self.system.groups, *self.system.built_in)),
+            *(self._gradient(each) for each in self.system.groups if each.name in self._gradients),
             *map(self._integrand, self.system.functionals),
             self._start(),
             *self._fronts(),
@@ -107,8 +113,17 @@ class ModuleWriter:
 
     def _region(self, group: Group) -> list[str]:
         results = {term.name: self._lowered(term) for term in group.terms if not term.gradient}
-        arguments = "lower: State, upper: State" if group.kind == "periodic" else "state: State"
-        return self._method(self._regions[group.name], REGION_SUMMARIES[group.kind], results, arguments)
+        return self._method(self._regions[group.name], REGION_SUMMARIES[group.kind], results, _arguments(group))
+
+    def _gradient(self, group: Group) -> list[str]:
+        results = {
+            f"{term.name}_{index}": self.lower.pointwise(term.weight)
+            * self.lower.slope_at_nodes(self._named(term.residual), v)
+            for term in _nodal_gradients(group)
+            for index, v in enumerate(self.model.kinetic_coordinates)
+        }
+        summary = "The weighted gradients in velocity of those residuals, by component, at the velocity nodes."
+        return self._method(self._gradients[group.name], summary, results, _arguments(group))
 
     def _integrand(self, name: str) -> list[str]:
         functional = self.system.functionals[name]
@@ -154,17 +169,23 @@ class ModuleWriter:
             given = states if group.kind == "interior" else [f"self.assemble({state})" for state in states]
             if group.kind == "conditions":
                 given = [f"self.summed(sample, {literal(tuple(self.system.conditioned))})"]
-            lines += wrap(f"{name} = ", f"self.{name}({', '.join(given)})", BODY)
+            for method in filter(None, (name, self._gradients.get(group.name))):
+                lines += wrap(f"{method} = ", f"self.{method}({', '.join(given)})", BODY)
             for term in group.terms:
-                key = term.name.removesuffix("_dv") if term.gradient else term.name
                 multiplier = f"math.sqrt({term.multiplier})*" * (term.multiplier != 1)
-                measured = self._measured(term, f"{name}[{quoted(key)}]")
-                entries.append(f"{quoted(term.name)}: {multiplier}{region}.weigh({measured})")
+                entries.append(f"{quoted(term.name)}: {multiplier}{region}.weigh({self._measured(group, term)})")
         summary = "Each term of the loss is the sum of the squares of its entry here."
         return _definition("weighted_residuals", "sample: Sample", TENSORS, summary, lines, f"{{{', '.join(entries)}}}")
 
-    def _measured(self, term: Term, residual: str) -> str:
+    def _measured(self, group: Group, term: Term) -> str:
         """Code for the entries whose squares add up to the term's integral over velocity."""
+        if term in _nodal_gradients(group):
+            keys = (quoted(f"{term.name}_{index}") for index in range(len(self.model.kinetic_coordinates)))
+            parts = (f"self.space.nodal_norm({self._gradients[group.name]}[{key}])" for key in keys)
+            return f"torch.cat([{', '.join(parts)}], dim=-1)"
+        residual = (
+            f"{self._regions[group.name]}[{quoted(term.name.removesuffix('_dv') if term.gradient else term.name)}]"
+        )
         if not is_kinetic(term.residual):
             return residual
         if not is_static(term.weight):
@@ -177,6 +198,15 @@ class ModuleWriter:
             key, "gradient_norm" if term.gradient else "norm", f"space.norm({', '.join(options)})", term.weight
         )
         return f"{norm}({residual})"
+
+
+def _nodal_gradients(group: Group) -> list[Term]:
+    """The gradients in velocity whose weight varies from point to point, so that no matrix gives their norm."""
+    return [term for term in group.terms if term.gradient and not is_static(term.weight)]
+
+
+def _arguments(group: Group) -> str:
+    return "lower: State, upper: State" if group.kind == "periodic" else "state: State"
 
 
 def _definition(name: str, arguments: str, returns: str, summary: str, lines: Sequence[str], result: str) -> list[str]:

@@ -5,13 +5,15 @@ from hypothesis import strategies as st
 from symbols import F, T, V, W, X, value
 from sympy import S, exp, pi
 
-from apnn.compiler.calculus import differentiate
+from apnn.compiler.calculus import differentiate, named
 from apnn.compiler.graph import maxwellian
 from apnn.compiler.separation import envelope, is_kinetic, join, separate, written_out
 
 VELOCITY = (V, W)
 LOCAL = maxwellian(S.One, [X, S.Zero], T, VELOCITY)
 UNIT = maxwellian(S.One, [S.Zero] * 2, S.One, VELOCITY)
+HEAT = named("heat", 0.5 + sympy.sin(X) / 9)  # of no known sign, as a moment of the solution is
+HEATED = maxwellian(S.One, [X, S.Zero], HEAT, VELOCITY)
 ATOMS = [V, W, X, T, S(2), -S.Half, LOCAL, UNIT, sympy.sqrt(UNIT), 1 / UNIT, exp(V * X), exp(-(W**2)), sympy.sin(V + X)]
 expressions = st.recursive(
     st.sampled_from(ATOMS),
@@ -60,6 +62,16 @@ def test_an_anisotropic_gaussian_has_a_shape_along_each_axis():
 def test_a_branch_without_a_value_is_not_multiplied_by_zero():
     guarded = sympy.Piecewise((sympy.log(V), V > 0), (X, True))
     assert value(join(separate(guarded, VELOCITY)), v=-1) == value(X)
+
+
+def test_nor_is_one_whose_root_stands_in_a_definition():
+    guarded = sympy.Piecewise((named("root", sympy.sqrt(-X)) * V, X < 0), (V**2, True))
+    assert value(join(separate(guarded, VELOCITY)), x=0.5, v=3) == 9
+
+
+@pytest.mark.parametrize("growing", [1 / HEATED, UNIT / HEATED, exp((V**2 + W**2) / (2 * HEAT))])
+def test_a_function_that_may_grow_with_the_speed_is_no_maxwellian(growing):
+    assert value(join(separate(growing, VELOCITY))) == pytest.approx(value(growing))
 
 
 def test_a_differentiated_maxwellian_can_be_written_out():

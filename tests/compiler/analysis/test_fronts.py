@@ -81,6 +81,7 @@ def test_a_front_on_a_periodic_axis_makes_periodicity_a_term_of_the_loss():
 @pytest.mark.parametrize(
     ("spec", "cause"),
     [
+        (slab("where(x > 0, 1 + sqrt(x), 0)"), "no value on the other side"),
         (slab("where(x < v/2, 2, 1)"), "lies differently for each velocity"),
         (
             {"extends": "bgk_riemann_3d", "definitions": {"jump": "where(x^2 + y^2 + z^2 < 1e-4, 0, 1)"}},

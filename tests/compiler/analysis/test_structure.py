@@ -32,6 +32,7 @@ DRIFTING = gas(XYZ, "maxwellian(1 + 0.1*sin(2*pi*x), [3, 0.5, 0], 1)")
 FORWARD = varied(UNIFORM, equation="eps*dt(f) + v*dx(f) = (average((1 + 0.9*v*v')*f') - f)/eps")
 ISOTHERMAL = varied(gas(["v"]), equation="dt(f) + v*dx(f) = 2*(maxwellian(rho, u, 1) - f)/Kn")
 DENSE = varied(gas(["v"], "maxwellian(2.5e25, 0, 1 + 0.1*sin(2*pi*x))"), parameters={"Kn": 1})
+THIN = varied(gas(["v"], "maxwellian(0.01, 0, 1)"), equation="dt(f) + v*dx(f) = rho*(maxwellian(rho, u, T) - f)/Kn")
 RIEMANN = varied(BGK, initial={"f": "maxwellian(1 - 0.4*(1 + tanh(100*x)), 0, 1)"}, boundary={"x": "neumann"})
 FAMILY = varied(UNIFORM, parameters={"eps": {"range": [1e-6, 1], "scale": "log"}})
 
@@ -122,6 +123,27 @@ def test_a_rate_that_depends_on_the_density_keeps_the_linear_equilibrium():
     spec = varied(TRANSPORT, definitions={"sigma": "1 + rho^2"}, initial={"f": 2})
     collision = collision_of(structure_of(spec))
     assert (collision.profile, collision.rate) == (1, pytest.approx(5))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"boundary": {"x": {"diffuse": {"T": 1}}}},
+        {
+            "unknowns": {"f": "kinetic", "c": "field"},
+            "equation": [THIN["equation"], "dt(c) = rho"],
+            "initial": {"c": 5},
+        },
+    ],
+    ids=["a wall", "a field"],
+)
+def test_the_rate_is_taken_at_the_density_of_the_gas_itself(changes):
+    assert collision_of(structure_of(varied(THIN, **changes))).rate == pytest.approx(0.01)
+
+
+def test_data_may_grow_with_the_speed_where_that_is_bounded():
+    (spread,) = structure_of(varied(TRANSPORT, initial={"f": "exp(v^2)"})).spreads.values()
+    assert spread.variances is None
 
 
 @pytest.mark.parametrize(

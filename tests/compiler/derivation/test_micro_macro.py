@@ -15,6 +15,7 @@ from problems import (
     TRANSPORT,
     boltzmann,
     built,
+    gas,
     varied,
 )
 
@@ -107,6 +108,15 @@ def test_initial_data_join_the_loss_when_the_equilibrium_follows_an_unknown_fiel
     compiled, _ = built(varied(HIGH_FIELD, initial=guess))
     assert [region.kind for region in compiled.layout.regions] == ["interior", "initial"]
     assert {each.name: each.evolves for each in compiled.layout.variables} == {"rho": True, "g": False, "phi": False}
+
+
+def test_a_flow_whose_momentum_is_not_conserved_heats_the_first_equilibrium():
+    relaxing = "dt(f) + v*dx(f) = (maxwellian(rho, 0, integral(v^2*f)/rho) - f)/Kn"
+    _, equations = built(varied(gas(["v"], "maxwellian(1, 0.5, 1)"), equation=relaxing))
+    state = State(points(), {})
+    start = equations.start(state)
+    assert start["T"] == pytest.approx(1 + 0.5**2)
+    assert size(equations.projections["f"].macro(start["g"])) < 1e-6  # the error of the quadrature
 
 
 def test_the_limit_of_transport_is_ficks_law_and_the_heat_equation():

@@ -40,6 +40,8 @@ def bare(latex):
         ),
         (BGK, [r"v_x \partial_x g = -g", r"\partial_t (\rho u_x) + \partial_x (\rho u_x^2 + \rho T) = 0", "w = 1 +"]),
         (SHAKHOV, ["= DQ(g)"]),
+        ({"extends": "heat_flow"}, [r"\operatorname{average}_x (\rho) = 1"]),
+        ({"extends": "transport_2d"}, ["$v$ on the unit circle"]),
         (
             {"extends": "boltzmann_torus"},
             [
@@ -72,6 +74,8 @@ def test_both_renderings_hold_the_formulas(spec, formulas):
         ("-a^2^b", "-a^2^b"),
         ("dx(a*b)*c", r"\partial_x (a b) c"),
         ("integral(a + f')", r"\int (a + f') \mathrm{d}v'"),
+        ("average(f)", r"\frac{1}{2} \int f \mathrm{d}v"),
+        ("average(f, x)", r"\operatorname{average}_x (f)"),
         ("1e-8^2", "(10^-8)^2"),
     ],
 )

@@ -53,6 +53,15 @@ def test_names_do_not_change_the_loss(spec):
     assert losses(spec) == pytest.approx(losses(named()), rel=1e-10)
 
 
+def test_the_gradient_in_velocity_is_measured_under_a_weight_that_varies():
+    """A weight that only seems to vary is taken node by node, and must give what the matrix of a fixed one gives."""
+    fixed, varying = (
+        losses(varied(named(), loss={"type": "weighted_l2", "weight": weight, "norm": "H1", "constraints": "soft"}))
+        for weight in ("1 + v^2", "(1 + v^2)*(sin(x)^2 + cos(x)^2)")
+    )
+    assert varying == pytest.approx(fixed, rel=1e-8)
+
+
 def test_free_text_stays_a_string():
     tree = ast.parse(compile_spec(varied(TRANSPORT, name=HOSTILE_TEXT, description=HOSTILE_TEXT)).source)
     plain = ast.parse(compile_spec(TRANSPORT).source)
