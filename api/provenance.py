@@ -15,7 +15,7 @@ from apnn.compiler.pipeline import Compiled
 from apnn.runtime.network.trained import TrainedNetwork
 from apnn.runtime.results import folder, resumption
 from apnn.runtime.results.destination import SPEC
-from apnn.runtime.results.record import Record
+from apnn.runtime.results.record import Figures, Record
 from apnn.runtime.results.snapshot import spec_text, take_snapshot
 from apnn.runtime.results.solution import Solution
 from apnn.runtime.training.checkpoint import Checkpoint
@@ -38,6 +38,17 @@ def sections(compiled: Compiled, *names: str) -> dict[str, Mapping[str, Any]]:
     return {"parameters": dict(compiled.layout.parameters), **{name: document[name] for name in names}}
 
 
+def _present_parameters(layout: Layout, checkpoint: Checkpoint) -> dict[str, Figures]:
+    """The `guess` parameters as far as they have been fitted, but for the coefficients of inferred fields."""
+    if not layout.guesses:
+        return {}
+    coefficients = {each.symbol.label for field in layout.fields for each in field.coefficients}
+    values = zip(layout.guesses, checkpoint.weights["inferred.values"].tolist(), strict=True)
+    return {
+        each.name: {"value": value, "standard_error": None} for each, value in values if each.name not in coefficients
+    }
+
+
 @dataclass
 class Recorder:
     """Makes solutions and runs of what a training hands over. `solver` names the backend and the user's own parts."""
@@ -49,7 +60,7 @@ class Recorder:
 
     def __post_init__(self) -> None:
         self._files = take_snapshot(self.compiled)
-        self._versions = versions(*["deepxde"] * (self.solver["backend"] == "deepxde"))
+        self._versions = versions("deepxde") if self.solver["backend"] == "deepxde" else versions()
         self.request = resumption.request(self.compiled.document, self._files, seed=self.seed, **self.solver)
 
     def finished(self, trained: Trained, seconds: float) -> Solution:
@@ -65,8 +76,9 @@ class Recorder:
         return Solution(compiled, network.equations, network, record, files)
 
     def unfinished(self, network: TrainedNetwork, checkpoint: Checkpoint) -> Solution:
+        """It gets no request, or `--resume` would take it for a finished run once it is saved."""
         compiled, files = self._pinned(network.ansatz.layout, checkpoint.history)
-        del files[folder.REQUEST]  # if it is saved, that is no finished run of the request
+        del files[folder.REQUEST]
         return Solution(compiled, network.equations, network, self._unchecked(compiled, checkpoint), files)
 
     def resumable(self, layout: Layout, checkpoint: Checkpoint, more: Mapping[str, bytes]) -> folder.Run:
@@ -74,10 +86,11 @@ class Recorder:
         return folder.Run(self._unchecked(compiled, checkpoint), {**files, **checkpoint.files(), **more})
 
     def _pinned(self, layout: Layout, history: Sequence[Report]) -> tuple[Compiled, dict[str, bytes]]:
-        """The problem and its files, with the velocity basis that training has come to."""
+        """The problem and its files, with the velocity basis and the points that training has come to."""
         compiled, files = self.compiled, self._files | {folder.REQUEST: self.request}
-        if (discretization := layout.settings.discretization) != compiled.settings.discretization:
-            compiled = replace(compiled, settings=replace(compiled.settings, discretization=discretization))
+        settings = replace(layout.settings, network=compiled.settings.network)  # a user's module is no setting
+        if settings != compiled.settings:
+            compiled = replace(compiled, settings=settings)
             files[SPEC] = spec_text(compiled)
         return compiled, files | ({folder.HISTORY: folder.write_history(history)} if history else {})
 
@@ -87,7 +100,8 @@ class Recorder:
             f"Do not trust this run: it is unfinished and unchecked, at step {memory.step} and {memory.progress:.0%} "
             "of its budget. To continue it, repeat its `apnn solve` command with --resume."
         )
-        return self._record(compiled, checkpoint.history, memory.step, memory.seconds, verdict)
+        record = self._record(compiled, checkpoint.history, memory.step, memory.seconds, verdict)
+        return replace(record, inferred=_present_parameters(compiled.layout, checkpoint))
 
     def _record(
         self, compiled: Compiled, history: Sequence[Report], steps: int, seconds: float, verdict: str

@@ -18,31 +18,11 @@ def load(run: str | Path, *, network: OwnModule | None = None) -> Solution:
 
     `network` is the module of one's own that the run was trained with.
     """
-    saved = folder.read_run(Path(run))
+    saved = folder.read_run(Path(run))  # a folder that is no run is refused before torch is imported
 
-    import safetensors.torch
+    from apnn.runtime.results.opening import open_run
 
-    from apnn.runtime.equations import bind
-    from apnn.runtime.network.trained import own_layout
-    from apnn.runtime.results.snapshot import compile_snapshot
-    from apnn.runtime.results.solution import Solution
-
-    files = dict(saved.files)
-    weights = files.pop(folder.WEIGHTS)
-    compiled = compile_snapshot(files, Path(run))
-    equations = bind(compiled.source)
-    if saved.record.method == "network":
-        from apnn.runtime.network.trained import TrainedNetwork as restore
-    else:
-        from apnn.runtime.classical import load_reference as restore  # type: ignore[assignment]
-    try:
-        approximation = restore(
-            own_layout(compiled.layout, equations, network), equations, safetensors.torch.load(weights)
-        )
-    except (safetensors.SafetensorError, RuntimeError, LookupError, ValueError) as error:
-        cause = " ".join(str(error).split())[:200]
-        raise folder.damaged(Path(run), f"{folder.WEIGHTS} does not fit the spec ({cause})") from None
-    return Solution(compiled, equations, approximation, saved.record, files)
+    return open_run(saved, Path(run), network)
 
 
 def compare(run: Solution | str | Path, other: Solution | str | Path, *, at: str | Path | None = None) -> Comparison:

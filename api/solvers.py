@@ -3,30 +3,26 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from apnn.compiler.errors import InputError
-from apnn.compiler.pipeline import Spec
+from apnn.compiler.model import Spec
+from apnn.effort import checked_effort, select_device
 from apnn.problem import Problem, Settings, compile
 from apnn.runtime.results.destination import CHECKPOINT_SECONDS, check_folder, claimed
 from apnn.runtime.results.record import Record
 from apnn.runtime.results.snapshot import take_snapshot
 
 if TYPE_CHECKING:
-    import torch
-
     from apnn.runtime.network.own import OwnModule
     from apnn.runtime.results.solution import Solution
     from apnn.runtime.training.descent import OptimizerMaker
     from apnn.training import Status
 
 Backend = Literal["native", "deepxde"]
-
-LARGEST_SEED = 2**31 - 1
 
 
 def solve(
@@ -57,7 +53,7 @@ def solve(
     `out` gets a checkpoint every few seconds and at Ctrl-C or SIGTERM, from which `resume` goes on.
     """
     started = monotonic() if started is None else started
-    time, steps, seed = checked_options(time, steps, seed, device)
+    effort = checked_effort(time, steps, seed, device)
     if backend not in get_args(Backend):
         raise InputError(f"there is no backend '{backend}'; choose from {', '.join(get_args(Backend))}")
     if not 0 <= checkpoint_every < math.inf:
@@ -74,10 +70,10 @@ def solve(
     training = Training(
         compiled=problem.compiled,
         equations=problem.equations(),
-        time=time,
-        steps=steps,
-        seed=seed,
-        device=_device(device),
+        time=effort.time,
+        steps=effort.steps,
+        seed=effort.seed,
+        device=select_device(device),
         backend=backend,
         network=network,
         optimizer=optimizer,
@@ -86,24 +82,6 @@ def solve(
         team=present_team(),
     )
     return training.run(None if out is None else Path(out), force, resume, checkpoint_every)
-
-
-def checked_options(
-    time: float | None, steps: int | None, seed: int, device: str
-) -> tuple[float | None, int | None, int]:
-    """The time, the steps and the seed as Python's own numbers, since JSON takes none of NumPy's."""
-    for name, number in {"number of steps": steps or 0, "seed": seed}.items():
-        if number % 1:
-            raise InputError(f"the {name} must be a whole number, not {number}")
-    if time is not None and not 0 < time < math.inf:
-        raise InputError(f"the time must be a positive number of seconds, not {time}")
-    if steps is not None and steps < 1:
-        raise InputError(f"the number of steps must be at least 1, not {steps}")
-    if not 0 <= seed <= LARGEST_SEED:
-        raise InputError(f"the seed must be between 0 and {LARGEST_SEED}, not {seed}")
-    if device not in ("auto", "cpu"):
-        _device(device)
-    return time and float(time), steps and int(steps), int(seed)
 
 
 def reference(
@@ -161,7 +139,7 @@ def _classical(
         verdict=verdict,
         checks=found.differences,
         seconds=monotonic() - started,
-        hardware=provenance.hardware(_device("cpu")),
+        hardware=provenance.hardware(select_device("cpu")),
         versions=provenance.versions(),
         settings=provenance.sections(found.compiled, "discretization") | {"resolution": found.resolution},
     )
@@ -169,19 +147,3 @@ def _classical(
     solution = Solution(compiled, bind(compiled.source), found.approximation, record, take_snapshot(compiled))
     solution.measure_exact_errors()
     return solution
-
-
-def _device(name: str) -> torch.device:
-    """Under `torchrun`, each process takes the GPU of its rank on its machine."""
-    import torch
-
-    name = ("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else str(name)
-    if name == "cuda" and "LOCAL_RANK" in os.environ:
-        name = f"cuda:{os.environ['LOCAL_RANK']}"
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    present = ["cpu", *(["cuda"] if gpus else []), *gpus]
-    if name not in present:
-        raise InputError(f"there is no device '{name}' here; choose from auto, {', '.join(present)}")
-    if name in gpus:
-        torch.cuda.set_device(name)  # NCCL works on the current device
-    return torch.device(name)

@@ -7,19 +7,19 @@ import itertools
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import apnn
 from apnn.compiler.errors import ApnnError, InputError, SpecError
-from apnn.compiler.pipeline import Spec
+from apnn.compiler.model import Spec
+from apnn.effort import Effort, checked_effort
 from apnn.problem import Problem, Settings, compile, written
 from apnn.runtime.results.destination import RECORD, check_folder, folder_name
 from apnn.runtime.results.record import Figures
 from apnn.runtime.results.snapshot import take_snapshot
-from apnn.runtime.results.sweep import Row, Sweep
-from apnn.solvers import checked_options
+from apnn.runtime.results.sweep import FIGURE, Row, Sweep
 
 if TYPE_CHECKING:
     from apnn.runtime.results.solution import Solution
@@ -31,10 +31,11 @@ _TOKEN = re.compile(r""""(?:\\.|[^"\\])*"|(?<![\w)\]])'[^']*'|.""", re.DOTALL)  
 
 @dataclass(frozen=True)
 class _Case:
-    """One combination: its values as text, by key."""
+    """One combination: its `values` as text, by key; and the `files` that a run keeps of its problem."""
 
     values: Mapping[str, str]
     problem: Problem
+    files: Mapping[str, bytes]
 
 
 def sweep(
@@ -56,33 +57,39 @@ def sweep(
     if `reference` is True, against any solution, run or table that it gives, or else against the spec's `exact`.
     With `out` the runs are saved there, and a second call does only what is left. `callback` gets each run's row.
     """
-    grid, seeds = _grid(over), seeds if isinstance(seeds, Iterable) else range(seeds)
+    grid = _grid(over)
+    seeds = seeds if isinstance(seeds, Iterable) else range(seeds)
     if not 0 < (count := len(seeds) * math.prod(map(len, grid.values()))) <= MOST_RUNS:
         raise InputError(f"a sweep has 1 to {MOST_RUNS:,} runs, and these values and seeds make {count:,}")
-    budgets = dict.fromkeys(checked_options(time, steps, seed, device) for seed in seeds)
+    efforts = dict.fromkeys(checked_effort(time, steps, seed, device) for seed in seeds)
     folder = None if out is None else _usable(Path(out))
     base = compile(spec, set=set)
     cases = [_case(base, dict(zip(grid, values, strict=True))) for values in itertools.product(*grid.values())]
     truth = _Truth(reference, folder)
     result = Sweep(base.name, tuple(grid), (), truth.description)
-    for case, (time, steps, seed) in itertools.product(cases, budgets):
-        label = "_".join(f"{key}={value}" for key, value in {**case.values, "seed": seed}.items())
-        run = folder and folder / _folder_name(label, take_snapshot(case.problem.compiled), seed, time, steps)
-        row = Row(case.values, seed)
-        try:
-            options: dict[str, Any] = {"time": time, "steps": steps, "seed": seed, "device": device}
-            solution = apnn.solve(case.problem, **options, out=run, resume=run is not None)
-            row = replace(row, record=solution.record, run=run)
-            row = replace(row, errors=truth.errors(case.problem, solution))
-        except Exception as error:  # whatever stops one run, the others go on
-            row = replace(row, fault=_in_a_line(error))
+    for case, effort in itertools.product(cases, efforts):
+        row = _solved(case, effort, truth, folder)
         result = replace(result, rows=(*result.rows, row))
         if folder is not None:
             result.save_table(folder)
         callback(row)
     if folder is not None:
-        result.save_figure(folder)
+        result.plot(folder / FIGURE)
     return result
+
+
+def _solved(case: _Case, effort: Effort, truth: _Truth, folder: Path | None) -> Row:
+    """Whatever stops one run becomes its fault, so that the others go on."""
+    row, run = Row(case.values, effort.seed), None
+    if folder is not None:
+        label = "_".join(f"{key}={value}" for key, value in {**case.values, "seed": effort.seed}.items())
+        run = folder / _folder_name(label, case.files, effort.seed, effort.time, effort.steps)
+    try:
+        solution = apnn.solve(case.problem, **asdict(effort), out=run, resume=run is not None)
+        row = replace(row, record=solution.record, run=run)
+        return replace(row, errors=truth.errors(case.problem, solution))
+    except Exception as error:
+        return replace(row, fault=_in_a_line(error))
 
 
 class _Truth:
@@ -137,11 +144,7 @@ def _in_a_line(error: Exception) -> str:
 def _grid(over: Mapping[str, Iterable[Any]] | Sequence[str]) -> dict[str, list[str]]:
     """The values of each key, as they stand in a setting."""
     if isinstance(over, Mapping):
-        lists = {
-            key: [each] if isinstance(each, str) or not isinstance(each, Iterable) else each
-            for key, each in over.items()
-        }
-        pairs = [(key, [each if isinstance(each, str) else written(each) for each in lists[key]]) for key in lists]
+        pairs = [(key, _texts(values)) for key, values in over.items()]
     else:
         words = [word.partition("=") for word in ([over] if isinstance(over, str) else over)]
         pairs = [(key.strip(), _split(text)) for key, _, text in words]
@@ -153,6 +156,12 @@ def _grid(over: Mapping[str, Iterable[Any]] | Sequence[str]) -> dict[str, list[s
             raise InputError(f"the sweep repeats {key} or one of its values. List each value once, under one --over")
         grid[key] = values
     return grid
+
+
+def _texts(values: object) -> list[str]:
+    """A single value counts as a list of one."""
+    listed = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    return [each if isinstance(each, str) else written(each) for each in listed]
 
 
 def _split(text: str) -> list[str]:
@@ -178,8 +187,7 @@ def _case(base: Problem, values: Mapping[str, str]) -> _Case:
             replace(each, place=place, cause=f"with {', '.join(settings)}: {each.cause}")
             for each, place in zip(error.diagnostics, renamed, strict=True)
         ) from None
-    take_snapshot(problem.compiled)  # it refuses tables that a run folder cannot keep
-    return _Case(values, problem)
+    return _Case(values, problem, take_snapshot(problem.compiled))
 
 
 def _usable(folder: Path) -> Path:

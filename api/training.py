@@ -30,6 +30,7 @@ from apnn.runtime.results.snapshot import compile_snapshot
 from apnn.runtime.results.solution import Solution
 from apnn.runtime.training.checkpoint import Checkpoint, Memory
 from apnn.runtime.training.descent import OptimizerMaker, descend
+from apnn.runtime.training.hardware import sized_for
 from apnn.runtime.training.schedule import Budget, Report
 from apnn.runtime.training.session import Saver
 from apnn.runtime.training.team import Team
@@ -67,6 +68,8 @@ class Training:
 
     def __post_init__(self) -> None:
         self.layout = own_layout(self.compiled.layout, self.equations, self.network, self.seed)
+        if "points" not in self.compiled.model.document.get("training", {}):
+            self.layout = sized_for(self.device, self.layout, self.equations)
         self.method = self._method()
         solver = {"backend": self.backend} | ({"optimizer": "own"} if self.optimizer else {})
         if isinstance(network := self.layout.settings.network, OwnNetwork):
@@ -97,10 +100,10 @@ class Training:
         if self.backend == "deepxde":
             from apnn.runtime.deepxde_descent import through_deepxde
 
-            return Method(through_deepxde(self.layout, self.team, self.optimizer, foreign), False, pinned)
+            return Method(through_deepxde(self.layout, self.team, self.optimizer, foreign), polish=False, pinned=pinned)
         if foreign:
             raise InputError(f"{foreign[0]!r} is no function. DeepXDE's callbacks need backend='deepxde'")
-        return Method(partial(descend, optimizer=self.optimizer), True, pinned)
+        return Method(partial(descend, optimizer=self.optimizer), pinned=pinned)
 
     def _resumed(self, out: Path, saved: folder.Run) -> Checkpoint:
         try:
@@ -125,8 +128,9 @@ class Training:
             return self.recorder.unfinished(TrainedNetwork(*problem, checkpoint.weights), checkpoint)
 
         def report(report: Report) -> None:
-            for callback in filter(callable, self.callbacks * self.team.leads):
-                callback(Status(**vars(report), solution=solution))
+            if self.team.leads:
+                for callback in filter(callable, self.callbacks):
+                    callback(Status(**vars(report), solution=solution))
 
         reserve = SAVING_SECONDS + EXACT_SECONDS * bool(self.layout.exact)
         trainer = Trainer(

@@ -13,7 +13,8 @@ import typer
 from apnn.compiler.errors import InputError
 
 if TYPE_CHECKING:
-    from apnn.runtime.results.domain import Array, Domain
+    from apnn.runtime.results.domain import Domain
+    from apnn.runtime.results.grids import Array
 
 Spec = Annotated[str, typer.Argument(metavar="SPEC", help="A YAML file, or a name from `apnn list`.")]
 Run = Annotated[Path, typer.Argument(metavar="RUN", help="A folder that `solve` or `reference` wrote.")]
@@ -57,8 +58,8 @@ def read_statistics(quantiles: str, sobol: bool, samples: int | None) -> dict[st
 
 def read_grid(words: Sequence[str], domain: Domain) -> tuple[dict[str, Array], int | None]:
     """The axes that are named, and any bare number, which counts the points of the others."""
-    counts = [word for word in words if word.isdecimal() and 0 < float(word) < MOST_AXIS_POINTS][:1]
-    return read_axes([word for word in words if word not in counts], domain), int(counts[0]) if counts else None
+    count = next((word for word in words if word.isdecimal() and 0 < float(word) < MOST_AXIS_POINTS), None)
+    return read_axes([word for word in words if word != count], domain), None if count is None else int(count)
 
 
 def read_axes(words: Sequence[str], domain: Domain) -> dict[str, Array]:

@@ -58,13 +58,14 @@ def evaluate(
     statistics = read_statistics(quantiles, sobol, samples)
     solution = _with_expressions(_opened(run), expr or [])
 
-    from apnn.runtime.results.compare import read_points
-    from apnn.runtime.results.domain import meshes
+    from apnn.runtime.results.grids import slabs
     from apnn.runtime.results.table import csv_pieces
+    from apnn.runtime.results.tabulated import read_points
 
-    parts = (
-        meshes(solution.grid(*read_grid(axes or [], solution.domain))) if at is None else [read_points(solution, at)]
-    )
+    if at is None:
+        parts = [points for _, points in slabs(solution.grid(*read_grid(axes or [], solution.domain)))]
+    else:
+        parts = [read_points(solution, at)]
     sys.stdout.buffer.writelines(csv_pieces({**each, **solution.evaluate(each, **statistics)} for each in parts))
     sys.stdout.flush()
 
@@ -156,9 +157,10 @@ def plot(
         raise InputError(f"cannot write {out}: the name ends in .png or .pdf for the figure, or .html for the report")
     other = None if against is None else solution_or_table(against)
     names = [each.partition("=")[0].strip() for each in output or ()]
+    cuts = read_axes(at or [], solution.domain)
     for path in [run / FIGURE, run / REPORT] if out is None else [out]:
         write = solution.report if path.suffix.lower() == ".html" else solution.plot
-        write(path, kinds=kind or (), outputs=names, at=read_axes(at or [], solution.domain), against=other)
+        write(path, kinds=kind or (), outputs=names, at=cuts, against=other)
         tell(f"wrote {path}")
 
 

@@ -50,17 +50,21 @@ def sweep(
         raise InputError("errors are measured against one thing: give either --reference or --against")
     problem = compiled(spec, set)
     out = out or Path("runs", f"{folder_name(problem.name)}-sweep")
-    result = apnn.sweep(
-        problem,
-        over=over or (),
-        seeds=seeds,
-        time=time,
-        steps=steps,
-        device=device,
-        reference=against or reference,
-        out=out,
-        callback=_announce,
-    )
+    try:
+        result = apnn.sweep(
+            problem,
+            over=over or (),
+            seeds=seeds,
+            time=time,
+            steps=steps,
+            device=device,
+            reference=against or reference,
+            out=out,
+            callback=_announce,
+        )
+    except (KeyboardInterrupt, SystemExit):
+        tell(f"stopped. To continue, repeat the command: it keeps the runs and checkpoints in {out}")
+        raise
     typer.echo(to_json(result.table()).rstrip() if as_json else repr(result))
     tell(f"wrote {out / TABLE} and {out / FIGURE}")
     if any(row.fault for row in result.rows):

@@ -6,9 +6,10 @@ for; gates multiply a head's few channels and not its many features; and what fe
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -17,14 +18,17 @@ from apnn.runtime.network import jets
 from apnn.runtime.network.ansatz import Ansatz, Head, Points
 from apnn.runtime.network.bodies import Separable
 from apnn.runtime.network.jets import Index, Jet
-from apnn.runtime.state import State
+from apnn.runtime.network.moments import Moments
+from apnn.runtime.state import Key, State
 
 BLOCK_NUMBERS = 2**16  # features × points; more would leave the processor's cache
 
 
 class Readout:
-    def __init__(self, ansatz: Ansatz) -> None:
-        self.ansatz = ansatz
+    """The variables that have `spans` come as `Moments`, and their heads shrink to those few channels."""
+
+    def __init__(self, ansatz: Ansatz, spans: Mapping[str, Tensor]) -> None:
+        self.ansatz, self.spans = ansatz, spans
         body = ansatz.body
         self.product = _tree(list(body.factors)) if isinstance(body, Separable) else None
         self.weights = [self._folded(head) for head in ansatz.heads]
@@ -32,11 +36,14 @@ class Readout:
 
     def _folded(self, head: Head) -> Tensor:
         """(distinct features, gates, modes, channels)."""
-        constrained = self.ansatz.constrain(head, head.weights())
+        constrained = self._narrowed(head.variables[0].name, self.ansatz.constrain(head, head.weights()))
         weights = torch.unflatten(constrained, 0, (len(head.gates), -1)).transpose(0, 1)
         if self.product is None:
             return weights.contiguous()
         return weights.new_zeros(self.product.size, *weights.shape[1:]).index_add(0, self.product.rows, weights)
+
+    def _narrowed(self, name: str, coefficients: Tensor) -> Tensor:
+        return coefficients @ self.spans[name] if name in self.spans else coefficients
 
     def __call__(self, points: Points) -> State:
         body, indices = self.ansatz.body, points.indices
@@ -52,9 +59,18 @@ class Readout:
         def of_head(index: int) -> State:
             outputs = [each.new_zeros(len(indices), 1, 1, each.shape[-1]) for each in self.weights]
             outputs[index] = self._output(index, parts(), points)
-            return self.ansatz.state(points, outputs)
+            start = {
+                name: {along: self._narrowed(name, values) for along, values in jet.items()}
+                for name, jet in points.start.items()
+                if self.owners[name] == index
+            }
+            return self.ansatz.state(replace(points, start=start), outputs)
 
-        return State(points.at, lambda key: of_head(self.owners[key[0]])(*key))
+        def supply(key: Key) -> Tensor:
+            values = of_head(self.owners[key[0]])(*key)
+            return cast("Tensor", Moments(values, self.spans[key[0]])) if key[0] in self.spans else values
+
+        return State(points.at, supply)
 
     def _output(self, index: int, parts: Sequence[Jet], points: Points) -> Tensor:
         """What a head adds to its variables, (derivatives, points, random nodes, channels)."""
@@ -125,6 +141,8 @@ class _Pair:
             {along: values.index_select(0, rows[block]) for along, values in jet.items()}
             for jet, rows in zip(parts, self.pairs, strict=True)
         )
+        if len(indices) == 1 and not (left[()].requires_grad or right[()].requires_grad):
+            return {(): left[()].mul_(right[()])}  # in place, it stays in the cache
         return jets.product(left, right, indices)
 
     def values(self, hidden: Sequence[Jet], indices: Sequence[Index]) -> Jet:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping, Sequence
 
 import torch
@@ -11,6 +12,7 @@ from apnn.compiler.errors import InputError
 from apnn.compiler.layout import Layout
 from apnn.runtime.equations import CompiledEquations
 from apnn.runtime.network.ansatz import Ansatz
+from apnn.runtime.network.moments import spans_read
 from apnn.runtime.network.own import PREFIX, OwnModule, OwnNetwork, with_module
 from apnn.runtime.network.readout import Readout
 from apnn.runtime.random_space import RandomSpace
@@ -37,7 +39,13 @@ class TrainedNetwork:
         self.ansatz = Ansatz(layout, equations, self.random.modes, seed=0)
         self.ansatz.restore(tensors)
         self.ansatz.requires_grad_(False)
-        self.readout = Readout(self.ansatz)
+        self.readout = Readout(self.ansatz, {})
+
+    def for_outputs(self) -> TrainedNetwork:
+        """The same network with just what the outputs read of it. That takes a moment, and pays at many points."""
+        narrow = copy.copy(self)
+        narrow.readout = Readout(self.ansatz, spans_read(self.ansatz.layout, self.equations))
+        return narrow
 
     def state(self, at: Coordinates, derivatives: Sequence[tuple[str, ...]]) -> State:
         sampled = [name for name in self.random.names if self.random.basis is None]

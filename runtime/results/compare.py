@@ -8,16 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from apnn.compiler.errors import InputError, refusal
-from apnn.compiler.tables import read_table
-from apnn.runtime.results.domain import Array, Domain
+from apnn.compiler.errors import InputError
+from apnn.runtime.results.domain import Domain
+from apnn.runtime.results.grids import Array
 from apnn.runtime.results.markup import table_html, table_text
 from apnn.runtime.results.solution import Solution
+from apnn.runtime.results.tabulated import read_points, read_reference
 
 POINTS = 4096
 SAMPLED_POINTS = 128  # statistics by sampling cost thousands of evaluations a point
 NORMS = ("L1", "L2", "Linf")
-STATISTICS = ("_mean", "_std")
 
 
 @dataclass(frozen=True)
@@ -64,32 +64,6 @@ def compare(solution: Solution, other: Solution | Path, at: Path | None = None) 
     return Comparison(wanted[names[0]].size, absolute, relative)
 
 
-def read_points(solution: Solution, path: Path) -> dict[str, Array]:
-    table = read_table(path)
-    points = solution.domain.points(table, _column_names(solution))
-    if not points:
-        cause = f"no column is a coordinate of this run, which has {', '.join(solution.domain)}"
-        raise refusal(table.place(), cause, "name the coordinates in the row directly above the numbers, with no units")
-    return points
-
-
-def read_reference(solution: Solution, path: Path) -> tuple[dict[str, Array], dict[str, Array]]:
-    """A table's coordinates, and its columns that are outputs."""
-    table, names = read_table(path), _column_names(solution)
-    columns = table.select(optional=[*solution.domain, *names]).columns
-    values = {name: column for name, column in columns.items() if name in names}
-    if not values:
-        cause = f"no column is an output of this run, which has {', '.join(solution.outputs)}"
-        raise refusal(table.place(), cause, "name the columns as the spec names its outputs")
-    return solution.domain.points(table, names), values
-
-
-def _column_names(solution: Solution) -> list[str]:
-    distributions = [each.symbol.label for each in solution.compiled.model.unknowns if each.kinetic]
-    suffixes = ("", *STATISTICS) if solution.domain.names("random") else ("",)
-    return [name + suffix for name in dict.fromkeys([*solution.outputs, *distributions]) for suffix in suffixes]
-
-
 def _shared_points(solution: Solution, other: Solution) -> dict[str, Array]:
     kinetic = any(each.kinetic and name in other.outputs for name, each in solution.outputs.items())
     names, theirs = (_inputs(each.domain, kinetic) for each in (solution, other))
@@ -101,7 +75,7 @@ def _shared_points(solution: Solution, other: Solution) -> dict[str, Array]:
 
 
 def _inputs(domain: Domain, kinetic: bool) -> list[str]:
-    return domain.names("time", "space", "parameter") + (domain.names("velocity") if kinetic else [])
+    return domain.inputs + (domain.names("velocity") if kinetic else [])
 
 
 def _norms(values: Array) -> dict[str, float]:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from apnn.compiler.errors import InputError
-from apnn.runtime.results.domain import Array, Domain, mesh
+from apnn.runtime.results.domain import Domain
+from apnn.runtime.results.grids import Array, mesh
 from apnn.runtime.results.solution import Solution
 
 Point = Mapping[str, float]

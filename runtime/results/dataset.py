@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,9 +10,9 @@ import xarray
 
 from apnn.compiler.language.parse import is_name
 from apnn.runtime.results.destination import SPEC
-from apnn.runtime.results.domain import Array, mesh, meshes, slabs
 from apnn.runtime.results.evaluation import choose_outputs
-from apnn.runtime.results.record import printable
+from apnn.runtime.results.grids import Array, mesh, slabs
+from apnn.runtime.results.record import or_nan, printable
 
 if TYPE_CHECKING:
     from apnn.runtime.results.solution import Solution
@@ -34,7 +33,7 @@ def to_dataset(
     for dimensions, members in groups.items():
         own = {name: axes[name] for name in dimensions}
         for name, values in _filled(solution, own, members, statistics).items():
-            notes = {"estimated_relative_error": _number(estimates[name])} if name in estimates else {}
+            notes = {"estimated_relative_error": or_nan(estimates[name])} if name in estimates else {}
             variables[name] = (dimensions, values, notes)
     return xarray.Dataset(variables, _coordinates(solution, axes), _provenance(solution))
 
@@ -50,11 +49,11 @@ def _filled(
 ) -> dict[str, Array]:
     """A slab at a time, so that little more memory is needed than the result takes."""
     columns: dict[str, Array] = {}
-    for slab, points in zip(slabs(axes), meshes(axes), strict=True):
+    for place, points in slabs(axes):
         for name, values in solution.evaluate(points, outputs=names, **statistics).items():
             if name not in columns:
                 columns[name] = np.empty([len(axis) for axis in axes.values()])
-            columns[name][tuple(slab.values())] = values
+            columns[name][place] = values
     return columns
 
 
@@ -74,8 +73,8 @@ def _coordinates(solution: Solution, axes: Mapping[str, Array]) -> dict[str, Any
         coordinates[name] = ((), value, {"role": "parameter"})
     for name, estimate in solution.record.inferred.items():
         if is_name(name):  # and not a value of an inferred field, such as sigma(0.3)
-            notes = {"role": "inferred", "standard_error": _number(estimate["standard_error"])}
-            coordinates[name] = ((), _number(estimate["value"]), notes)
+            notes = {"role": "inferred", "standard_error": or_nan(estimate["standard_error"])}
+            coordinates[name] = ((), or_nan(estimate["value"]), notes)
     return coordinates
 
 
@@ -95,7 +94,3 @@ def _provenance(solution: Solution) -> dict[str, str | float]:
         "spec": solution.files[SPEC].decode(),
     }
     return {name: value for name, value in attributes.items() if isinstance(value, int | float) or value}
-
-
-def _number(figure: float | None) -> float:
-    return math.nan if figure is None else figure

@@ -1,24 +1,25 @@
-"""The coordinates of a solution, and points in them: checked, read from a table, on a grid or scattered."""
+"""The coordinates of a solution, and points in them: checked, on a grid or scattered."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from torch import Tensor
 
-from apnn.compiler.errors import InputError, refusal
+from apnn.compiler.errors import InputError
 from apnn.compiler.pipeline import Compiled
-from apnn.compiler.tables import Table
+from apnn.compiler.settings import AxisBasis
 from apnn.runtime import chaos
+from apnn.runtime.results.grids import Array, common_shape
 from apnn.runtime.results.stand_ins import StandIns
+from apnn.runtime.sobol import sobol_points
 
-Array = NDArray[np.float64]
 Role = Literal["time", "space", "parameter", "velocity", "stand-in", "random"]
 
 SLACK = 1e-4  # of a range, since tables round bounds such as 2π
@@ -26,7 +27,6 @@ THERMAL_SPEEDS = 4.0  # how far a grid reaches in an unbounded velocity
 TIME_POINTS, PARAMETER_POINTS = 11, 5
 POINTS_BY_DIMENSION = {1: 101, 2: 41, 3: 17}
 MOST_POINTS = 20_000_000
-SLAB_POINTS = 2**20
 
 
 @dataclass(frozen=True)
@@ -81,9 +81,7 @@ class Domain(dict[str, Coordinate]):
             self[each.name] = Coordinate(each.name, each.role, bounds, bounds, each.log)
         for node in model.kinetic_coordinates:
             lower, upper = bounds = model.bounds(node)
-            basis = layout.settings.discretization.axes[node.label]
-            reach = THERMAL_SPEEDS * math.sqrt(min(basis.temperature, 1 / basis.damping if basis.damping else math.inf))
-            first, last = (basis.center - reach, basis.center + reach) if basis.basis == "hermite" else basis.range
+            first, last = _reach(layout.settings.discretization.axes[node.label])
             self[node.label] = Coordinate(node.label, "velocity", bounds, (max(lower, first), min(upper, last)))
         for node, column in zip(model.velocity.components, zip(*model.velocity.values, strict=True), strict=False):
             self[node.label] = replace(self[node.label], extent=model.bounds(node), values=tuple(sorted(set(column))))
@@ -97,11 +95,16 @@ class Domain(dict[str, Coordinate]):
 
     def __missing__(self, name: str) -> Coordinate:
         if name in self.fixed:
-            raise InputError(self._fixed_at(name) + ". Solve again with --set, or give it a `range`")
+            raise InputError(self.describe_fixed(name) + ". Solve again with --set, or give it a `range`")
         raise InputError(f"'{name}' is not a coordinate of this problem; its coordinates are {', '.join(self)}")
 
     def names(self, *roles: Role) -> list[str]:
         return [name for name, each in self.items() if each.role in roles]
+
+    @property
+    def inputs(self) -> list[str]:
+        """The coordinates that a field depends on, the random variables aside."""
+        return self.names("time", "space", "parameter")
 
     def velocity_axes(self, given: Iterable[str] = ()) -> list[str]:
         """The coordinates whose grid covers all velocities: stand-ins, unless a component is among those `given`."""
@@ -122,11 +125,6 @@ class Domain(dict[str, Coordinate]):
             raise InputError("there are no points to evaluate at")
         return self.stand_ins.resolved(tensors), shape
 
-    def checked(self, given: Mapping[str, ArrayLike | Tensor]) -> tuple[dict[str, Tensor], torch.Size]:
-        """The `validated` values, broadcast against each other and flattened, and their common shape."""
-        tensors, shape = self.validated(given)
-        return flattened(tensors), shape
-
     def _checked(self, coordinate: Coordinate, values: ArrayLike | Tensor) -> Tensor:
         if not isinstance(values, Tensor):
             try:
@@ -138,6 +136,7 @@ class Domain(dict[str, Coordinate]):
         values = values.to("cpu", torch.float64)
         if outside := coordinate.first_outside(values.detach().numpy()):
             raise InputError(outside[1])
+        # What lies just outside counts as the bound, and keeps its gradient.
         return values + (values.clamp(*coordinate.bounds) - values).detach()
 
     def axes(self, given: Mapping[str, ArrayLike], needed: Iterable[str], count: int | None = None) -> dict[str, Array]:
@@ -150,13 +149,15 @@ class Domain(dict[str, Coordinate]):
             axes[name] = np.array(values, dtype=np.float64, ndmin=1)
             if axes[name].ndim > 1 or not axes[name].size:
                 raise InputError(f"on a grid, {name} is a number or a list of numbers")
-        for each in (self[name] for name in needed if name not in axes):
-            usual = POINTS_BY_DIMENSION.get(len(self.names(each.role)), min(POINTS_BY_DIMENSION.values()))
-            usual = {"time": TIME_POINTS, "parameter": PARAMETER_POINTS}.get(each.role, usual)
-            axes[each.name] = each.spaced(count or usual)
+        axes |= {name: self[name].spaced(count or self._usual_count(name)) for name in needed if name not in axes}
         if (total := math.prod(values.size for values in axes.values())) > MOST_POINTS:
             raise InputError(f"the grid has {total:,} points, and the limit is {MOST_POINTS:,}. Fix some coordinates")
         return {name: axes[name] for name in self if name in axes}
+
+    def _usual_count(self, name: str) -> int:
+        role = self[name].role
+        by_dimension = POINTS_BY_DIMENSION[min(len(self.names(role)), 3)]
+        return {"time": TIME_POINTS, "parameter": PARAMETER_POINTS}.get(role, by_dimension)
 
     def scatter(self, names: Sequence[str], count: int, within: Domain | None = None) -> dict[str, Array]:
         """The same well-spread points every time, in the part of this domain that lies `within` another."""
@@ -168,62 +169,13 @@ class Domain(dict[str, Coordinate]):
             points[name] = replace(self[name], extent=(max(lowers), min(uppers))).at(shares)
         return points
 
-    def points(self, table: Table, outputs: Iterable[str]) -> dict[str, Array]:
-        """The table's columns that are coordinates. Listing the `outputs` keeps a column T from passing for t."""
-        others = [name for name in (*outputs, *self.fixed) if name in table.columns]
-        table = table.select(optional=[*self, *others])
-        absent = {name.casefold(): name for name in self if name not in table.columns}
-        for name, values in table.columns.items():
-            if name not in self and (alike := absent.get(name.casefold())):
-                cause = f"the column '{name}' is the spec's {name}, and there is none for the coordinate {alike}"
-                raise refusal(
-                    table.place(column=name), cause, f"if it holds {alike}, spell it so; else add that column"
-                )
-            if name in self and (outside := self[name].first_outside(values)):
-                raise refusal(table.place(outside[0], name), outside[1], "remove the row, or solve on a wider domain")
-            if name in self.fixed and not (same := np.isclose(values, self.fixed[name], SLACK, 0)).all():
-                fix = "remove the row, or solve again with --set"
-                raise refusal(table.place(int(same.argmin()), name), self._fixed_at(name), fix)
-        spare = self.names("stand-in") if set(self.stand_ins.components) <= table.columns.keys() else []
-        return {name: values for name, values in table.columns.items() if name in self and name not in spare}
-
-    def _fixed_at(self, name: str) -> str:
+    def describe_fixed(self, name: str) -> str:
         return f"this solution is for {name} = {self.fixed[name]:g} alone"
 
 
-def sobol_points(dimension: int, count: int) -> Array:
-    """Scrambled, always with the same seed, and strictly inside the unit cube: (dimension, count)."""
-    with torch.device("cpu"):
-        engine = torch.quasirandom.SobolEngine(max(dimension, 1), scramble=True, seed=0)
-        return np.asarray(engine.draw(count, dtype=torch.float64).T[:dimension] + 2.0**-31).clip(max=1 - 2.0**-31)
-
-
-def mesh(axes: Mapping[str, Array]) -> dict[str, Array]:
-    """Views of the axes that broadcast against each other."""
-    return dict(zip(axes, np.meshgrid(*axes.values(), indexing="ij", sparse=True), strict=True))
-
-
-def slabs(axes: Mapping[str, Array]) -> Iterator[dict[str, slice]]:
-    """Cuts a grid into smaller ones, which follow each other when the last axis varies fastest."""
-    if not axes:
-        yield {}
-        return
-    first, *others = axes
-    step = max(1, SLAB_POINTS // math.prod(len(axes[name]) for name in others))
-    for start in range(0, len(axes[first]), step):
-        for rest in slabs({name: axes[name] for name in others}):
-            yield {first: slice(start, start + step), **rest}
-
-
-def meshes(axes: Mapping[str, Array]) -> Iterator[dict[str, Array]]:
-    """The `mesh` of each of the `slabs`."""
-    return (mesh({name: axes[name][part] for name, part in slab.items()}) for slab in slabs(axes))
-
-
-def common_shape(tensors: Mapping[str, Tensor]) -> torch.Size:
-    return torch.Size(np.broadcast_shapes(*(values.shape for values in tensors.values())))
-
-
-def flattened(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    shape = common_shape(tensors)
-    return {name: values.expand(shape).reshape(-1) for name, values in tensors.items()}
+def _reach(basis: AxisBasis) -> tuple[float, float]:
+    """The velocities at which the functions of a basis are not negligible."""
+    if basis.basis != "hermite":
+        return basis.range
+    variance = min(basis.temperature, 1 / basis.damping) if basis.damping else basis.temperature
+    return basis.center - THERMAL_SPEEDS * math.sqrt(variance), basis.center + THERMAL_SPEEDS * math.sqrt(variance)

@@ -11,8 +11,10 @@ from torch import Tensor
 
 from apnn.compiler.errors import InputError
 from apnn.compiler.layout import Output
-from apnn.runtime.results.domain import common_shape, flattened
-from apnn.runtime.results.statistics import Reduction, Statistics
+from apnn.runtime.results.grids import common_shape, flattened
+from apnn.runtime.results.outputs import Outputs
+from apnn.runtime.results.statistics import AS_THEY_ARE, Reduction, Statistics
+from apnn.runtime.state import Coordinates
 
 if TYPE_CHECKING:
     from apnn.runtime.results.solution import Solution
@@ -35,27 +37,33 @@ def evaluate(
         raise InputError('autograd does not reach a classical solution. Use, say, with_outputs(slope="dx(rho)")')
     solution, chosen = choose_outputs(solution, at, names)
     reductions = _reductions(solution, at, quantiles, sobol, samples)
-    for name in domain.names("time", "space", "parameter", "velocity"):
+    for name in domain.inputs + domain.names("velocity"):
         if name not in at:  # no chosen output depends on it
             at[name] = torch.from_numpy(domain[name].at([0.5]))[0]
     velocities = {name: at[name] for name in domain.names("velocity")}
     places = {name: values for name, values in at.items() if name not in velocities}
-    shapes, evaluator = (common_shape(places), common_shape(velocities)), solution.evaluator()
-    if shapes[0].numel() * shapes[1].numel() > shape.numel() or not places:
-        points = flattened(at)
-        return {k: v.reshape(shape) for r in reductions for k, v in evaluator.columns(points, chosen, r).items()}
-
-    # Every place meets every velocity, as on a grid.
-    points = flattened(places)
-    columns: dict[str, Tensor] = {}
-    fields, kinetic = ([each for each in chosen if each.kinetic == wanted] for wanted in (False, True))
+    crossed = bool(places) and common_shape(places).numel() * common_shape(velocities).numel() <= shape.numel()
+    evaluator, columns = solution.evaluator(), {}
     for reduction in reductions:
-        if fields:
-            found = evaluator.columns(points, fields, reduction)
-            columns |= {name: values.reshape(shapes[0]).expand(shape).contiguous() for name, values in found.items()}
-        if kinetic:
-            found = evaluator.across(points, flattened(velocities), kinetic, reduction)
-            columns |= {name: _interleaved(values, *shapes, shape) for name, values in found.items()}
+        if crossed:
+            columns |= _crossed(evaluator, places, velocities, chosen, reduction)
+        else:
+            columns |= evaluator.columns(flattened(at), chosen, reduction)
+    return {name: values.reshape(shape) for name, values in columns.items()}
+
+
+def _crossed(
+    evaluator: Outputs, places: Coordinates, velocities: Coordinates, outputs: Sequence[Output], reduction: Reduction
+) -> dict[str, Tensor]:
+    """Where every place meets every velocity, as on a grid, the solution is evaluated once a place."""
+    of_places, of_velocities, shape = map(common_shape, (places, velocities, {**places, **velocities}))
+    columns: dict[str, Tensor] = {}
+    if fields := [each for each in outputs if not each.kinetic]:
+        found = evaluator.columns(flattened(places), fields, reduction)
+        columns |= {name: values.reshape(of_places).expand(shape).contiguous() for name, values in found.items()}
+    if kinetic := [each for each in outputs if each.kinetic]:
+        found = evaluator.across(flattened(places), flattened(velocities), kinetic, reduction)
+        columns |= {name: _interleaved(values, of_places, of_velocities, shape) for name, values in found.items()}
     return columns
 
 
@@ -98,7 +106,7 @@ def _reductions(
         if len(quantiles) or sobol:
             cause = "the points fix them" if random else "this problem has none"
             raise InputError(f"quantiles and Sobol indices are taken over the random variables, and {cause}")
-        return [Reduction({}, lambda values: {"": values[:, 0]})]
+        return [AS_THEY_ARE]
     if len(absent) < len(random):
         raise InputError(f"give all of the random variables, or none for statistics; {', '.join(absent)} not given")
     if not 2 <= samples <= MOST_SAMPLES:

@@ -28,49 +28,55 @@ LONGEST_NAME = 60
 MOST_PARAMETERS = 6
 
 
-def draw(
-    solution: Solution,
-    out: Path | None,
-    kinds: Sequence[str],
-    outputs: Sequence[str],
-    at: Mapping[str, ArrayLike],
-    against: Solution | Path | None,
-) -> Picture:
+class View:
+    """What to draw: the options of `Solution.plot`."""
+
+    def __init__(
+        self,
+        kinds: Sequence[str],
+        outputs: Sequence[str],
+        at: Mapping[str, ArrayLike] | None,
+        against: Solution | str | Path | None,
+    ) -> None:
+        self.kinds = [kinds] if isinstance(kinds, str) else kinds
+        self.outputs = [outputs] if isinstance(outputs, str) else outputs
+        self.at = at or {}
+        self.against = Path(against) if isinstance(against, str) else against
+        if unknown := [kind for kind in self.kinds if kind not in KINDS]:
+            raise InputError(f"there is no figure of the kind '{unknown[0]}'; choose from {', '.join(KINDS)}")
+
+
+def draw(solution: Solution, view: View, out: Path | None) -> Picture:
     if out is not None:
         check_format(out)
-    by_kind, columns = choose_panels(solution, kinds, outputs, at, against)
+    by_kind, columns = choose_panels(solution, view)
     if not by_kind:
         raise InputError("there is nothing to draw, since no coordinate is free")
-    figure = compose([panel for each in by_kind.values() for panel in each], columns, _title(solution, against))
+    figure = compose([panel for each in by_kind.values() for panel in each], columns, _title(solution, view.against))
     if out is not None:
         figure.write(out)
     return figure
 
 
-def choose_panels(
-    solution: Solution,
-    kinds: Sequence[str],
-    outputs: Sequence[str],
-    at: Mapping[str, ArrayLike],
-    against: Solution | Path | None,
-) -> tuple[dict[str, list[Panel]], int]:
-    """The panels of each kind that has any, and the number of columns in which an output keeps to its own."""
-    kinds, outputs = ([each] if isinstance(each, str) else each for each in (kinds, outputs))
-    if unknown := [kind for kind in kinds if kind not in KINDS]:
-        raise InputError(f"there is no figure of the kind '{unknown[0]}'; choose from {', '.join(KINDS)}")
-    solution = solution.with_outputs(*outputs)
-    if not outputs and "velocity" in (kinds or KINDS):
+def choose_panels(solution: Solution, view: View) -> tuple[dict[str, list[Panel]], int]:
+    """The panels of each kind that has any, and the number of columns for them."""
+    kinds = view.kinds or list(KINDS)
+    solution = solution.with_outputs(*view.outputs)
+    if not view.outputs and "velocity" in kinds:
         solution = solution.with_distributions()
-    names = [entry for name in outputs or solution.outputs for entry in solution.entries(name)]
-    source = Panels(solution, names, solution.domain.axes(at, ()), against)
-    by_kind = {kind: list(KINDS[kind](source)) for kind in kinds or KINDS}
-    for kind in (kind for kind in kinds if not by_kind[kind]):
-        cause = _ABSENT.get(kind, "too few coordinates are free, or no output suits it")
-        raise InputError(f"this solution has no figure of the kind '{kind}': {cause}")
-    count, total = len(source.fields) - len(source.constants), sum(map(len, by_kind.values()))
-    aligned = [columns for columns in (3, 4, 5) if count > 2 and count % columns == 0]
-    columns = aligned[0] if aligned else min((3, 4), key=lambda columns: -total % columns)
-    return {kind: each for kind, each in by_kind.items() if each}, columns
+    names = [entry for name in view.outputs or solution.outputs for entry in solution.entries(name)]
+    source = Panels(solution, names, solution.domain.axes(view.at, ()), view.against)
+    by_kind = {kind: panels for kind in kinds if (panels := list(KINDS[kind](source)))}
+    if absent := [kind for kind in view.kinds if kind not in by_kind]:
+        cause = _ABSENT.get(absent[0], "too few coordinates are free, or no output suits it")
+        raise InputError(f"this solution has no figure of the kind '{absent[0]}': {cause}")
+    return by_kind, _columns(len(source.fields) - len(source.constants), sum(map(len, by_kind.values())))
+
+
+def _columns(outputs: int, panels: int) -> int:
+    """So that each output keeps to its own column if it can, and else so that the fewest places stay empty."""
+    aligned = [columns for columns in (3, 4, 5) if outputs > 2 and outputs % columns == 0]
+    return aligned[0] if aligned else min((3, 4), key=lambda columns: -panels % columns)
 
 
 def overlay_legend(against: Solution | Path) -> str:

@@ -24,23 +24,24 @@ if TYPE_CHECKING:
     from apnn.runtime.training.schedule import Report
 
 FORMAT = 1
-HISTORY, REQUEST = "history.csv", "request.json"
-OWN_FILES = (RECORD, SPEC, WEIGHTS, HISTORY, REQUEST)
+HISTORY, REQUEST, WITNESS = "history.csv", "request.json", "witness.json"
+OWN_FILES = (RECORD, SPEC, WEIGHTS, WITNESS, HISTORY, REQUEST)
 BUDGET, MEMORY, MEMORY_TENSORS = "budget.json", "memory.json", "memory.safetensors"
 CHECKPOINT_FILES = (BUDGET, MEMORY, MEMORY_TENSORS)  # what a checkpoint holds besides the files of a run
 HISTORY_COLUMNS = ("step", "seconds", "phase", "loss")
 
 _FIGURES = {"type": "object", "additionalProperties": {"type": ["number", "null"]}}
+_TEXT, _OBJECT, _COUNT = {"type": "string"}, {"type": "object"}, {"type": ["integer", "null"]}
 _PROPERTIES = {
     "format": {"const": FORMAT},
     "method": {"enum": list(METHODS)},
     "trusted": {"type": "boolean"},
     "seconds": {"type": "number"},
-    "settings": {"type": "object", "additionalProperties": {"type": "object"}},
+    "settings": {"type": "object", "additionalProperties": _OBJECT},
     "files": {"type": "object", "required": [SPEC, WEIGHTS], "propertyNames": {"pattern": r"^[\w.=-]+$"}},
-    **dict.fromkeys(("name", "verdict"), {"type": "string"}),  # noqa: RUF024 - nothing changes a schema
-    **dict.fromkeys(("hardware", "versions"), {"type": "object"}),  # noqa: RUF024
-    **dict.fromkeys(("seed", "steps"), {"type": ["integer", "null"]}),  # noqa: RUF024
+    **dict.fromkeys(("name", "verdict"), _TEXT),
+    **dict.fromkeys(("hardware", "versions"), _OBJECT),
+    **dict.fromkeys(("seed", "steps"), _COUNT),
     **dict.fromkeys(("checks", "loss", "exact_errors", "estimates"), _FIGURES),
     "inferred": {"type": "object", "additionalProperties": {**_FIGURES, "required": ["value", "standard_error"]}},
 }
@@ -48,7 +49,7 @@ _PROPERTIES = {
 
 @dataclass(frozen=True)
 class Run:
-    """`files` holds everything but the record: the spec, its tables, the weights and any history."""
+    """`files` holds everything but the record: the spec, its tables, the weights and the rest."""
 
     record: Record
     files: Mapping[str, bytes]

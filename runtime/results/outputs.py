@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,12 +14,15 @@ from apnn.compiler.layout import Layout, Output
 from apnn.runtime.approximation import Approximation
 from apnn.runtime.equations import CompiledEquations
 from apnn.runtime.functionals import output_state
-from apnn.runtime.results.statistics import Reduction
+from apnn.runtime.network.trained import TrainedNetwork
+from apnn.runtime.results.statistics import AS_THEY_ARE, Reduction
 from apnn.runtime.state import Coordinates, State
 
 CHUNK_POINTS = 2048  # more would leave the processor's cache
 CHUNK_NUMBERS = 2**23  # points × random nodes × velocity nodes
 CHUNK_VELOCITIES = 4096
+MANY_CHUNKS = 8  # from here on it pays to narrow a network and to start threads
+MOST_THREADS = 4  # each holds a chunk
 HEAP_BYTES = 31 * 2**20
 
 
@@ -29,7 +35,9 @@ class Outputs:
         # Once a block this large has been freed, glibc reuses a chunk's memory and does not map it anew each time.
         torch.empty(HEAP_BYTES, dtype=torch.uint8, device="cpu")
 
-    def columns(self, points: Coordinates, outputs: Sequence[Output], reduction: Reduction) -> dict[str, Tensor]:
+    def columns(
+        self, points: Coordinates, outputs: Sequence[Output], reduction: Reduction = AS_THEY_ARE
+    ) -> dict[str, Tensor]:
         """Columns (n,) at the `points`, which hold every input as (n,), and every velocity if an output is kinetic."""
         columns = self._columns(points, outputs, reduction, None)
         return {name: values[:, 0] for name, values in columns.items()}
@@ -54,20 +62,42 @@ class Outputs:
         """(n, V) with a `basis` (K, V) that all points share, and else (n, 1)."""
         count, nodes, width = _count(points), _nodes(reduction.nodes), 1 if basis is None else basis.shape[1]
         step = max(1, min(CHUNK_POINTS, self.rows // nodes, CHUNK_NUMBERS // (nodes * width)))
+        starts = range(0, count, step)
+        many = len(starts) >= MANY_CHUNKS
+        evaluator = self._narrowed() if many else self
+
+        def chunk(start: int) -> dict[str, Tensor]:
+            return evaluator._reduced(_rows(points, start, step), outputs, reduction, basis)
+
+        # torch takes forward derivatives in one thread at a time, and keeps the mode of autograd by thread.
+        plain = self.layout.output_derivatives == ((),) and not any(each.requires_grad for each in points.values())
         columns: dict[str, Tensor] = {}
-        for start in range(0, count, step):
-            chunk = _rows(points, start, step)
-            pieces = [
-                self._values(chunk, outputs, {k: z[:, i : i + self.rows] for k, z in reduction.nodes.items()}, basis)
-                for i in range(0, nodes, self.rows)
-            ]
-            for name in pieces[0]:
-                for suffix, part in reduction.reduce(torch.cat([piece[name] for piece in pieces], dim=1)).items():
-                    # Small parts kept between large temporaries would fragment the heap.
-                    if not start:
-                        columns[name + suffix] = part.new_empty(count, width)
-                    columns[name + suffix][start : start + step] = part.reshape(-1, width)
+        with _threads(MOST_THREADS if many and plain else 1) as mapped:
+            for start, found in zip(starts, mapped(chunk, starts), strict=True):
+                for name, part in found.items():
+                    if not start:  # small parts kept between large temporaries would fragment the heap
+                        columns[name] = part.new_empty(count, width)
+                    columns[name][start : start + step] = part.reshape(-1, width)
         return columns
+
+    def _narrowed(self) -> Outputs:
+        if not isinstance(self.approximation, TrainedNetwork):
+            return self
+        return Outputs(self.layout, self.equations, self.approximation.for_outputs())
+
+    def _reduced(
+        self, points: Coordinates, outputs: Sequence[Output], reduction: Reduction, basis: Tensor | None
+    ) -> dict[str, Tensor]:
+        """The columns of one chunk, each (points × V,)."""
+        pieces = [
+            self._values(points, outputs, {name: z[:, i : i + self.rows] for name, z in reduction.nodes.items()}, basis)
+            for i in range(0, _nodes(reduction.nodes), self.rows)
+        ]
+        return {
+            name + suffix: column
+            for name in pieces[0]
+            for suffix, column in reduction.reduce(torch.cat([piece[name] for piece in pieces], dim=1)).items()
+        }
 
     def exact_errors(self, points: Coordinates) -> dict[str, float]:
         """Relative L² errors, or absolute ones where the exact value is 0, over `points` (n,) and all velocities."""
@@ -106,6 +136,21 @@ class Outputs:
             values |= {name: values[name] @ functions for name in kinetic}
         shape = _count(points), _nodes(nodes), -1
         return {name: each.expand(shape).transpose(1, 2).flatten(0, 1) for name, each in values.items()}
+
+
+@contextmanager
+def _threads(most: int) -> Iterator[Callable[..., Iterator[Any]]]:
+    """A `map` whose calls share torch's threads. The operations on a chunk are too small for torch to share well."""
+    total = torch.get_num_threads()
+    if (workers := min(most, total)) == 1:
+        yield map
+        return
+    pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(total // workers,))
+    try:
+        yield pool.map
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(total)
 
 
 def _rows(points: Coordinates, start: int, count: int) -> Coordinates:

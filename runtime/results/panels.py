@@ -13,12 +13,13 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm, to_hex
 
-from apnn.runtime.results.compare import read_reference
 from apnn.runtime.results.cuts import Cut, Point, choose_cut, describe, find_focus
-from apnn.runtime.results.domain import PARAMETER_POINTS, Array
+from apnn.runtime.results.domain import PARAMETER_POINTS
 from apnn.runtime.results.drawing import TITLE_SIGNS, Panel, literal
+from apnn.runtime.results.grids import Array
 from apnn.runtime.results.solution import Solution
 from apnn.runtime.results.statistics import SAMPLES
+from apnn.runtime.results.tabulated import read_reference
 
 Columns = Mapping[str, Array]
 

@@ -80,15 +80,17 @@ def to_json(data: object) -> str:
     return json.dumps(json.loads(json.dumps(data), parse_constant=lambda _: None), indent=2) + "\n"
 
 
+def or_nan(figure: float | None) -> float:
+    return math.nan if figure is None else figure
+
+
 def _figures(figures: Figures, digits: int = 2) -> str:
-    return ", ".join(
-        f"{printable(name)} {math.nan if each is None else each:.{digits}e}" for name, each in figures.items()
-    )
+    return ", ".join(f"{printable(name)} {or_nan(each):.{digits}e}" for name, each in figures.items())
 
 
 def _estimate(name: str, estimate: Figures) -> str:
-    value, error = (math.nan if estimate[key] is None else estimate[key] for key in ("value", "standard_error"))
-    spread = f"± {error:.2g}" if error is not None and math.isfinite(error) else "(no standard error)"
+    value, error = or_nan(estimate["value"]), or_nan(estimate["standard_error"])
+    spread = f"± {error:.2g}" if math.isfinite(error) else "(no standard error)"
     return f"{printable(name)} = {value:.6g} {spread}"
 
 

@@ -7,15 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from pathlib import Path
 
-from numpy.typing import ArrayLike
-
 from apnn.compiler.documents.blocks import Paragraph
 from apnn.compiler.documents.web import block_html
 from apnn.compiler.errors import InputError
 from apnn.runtime.results.compare import compare
 from apnn.runtime.results.destination import SPEC, write_file
 from apnn.runtime.results.drawing import PANEL_WIDTH, Panel, compose
-from apnn.runtime.results.figure import choose_panels, overlay_legend
+from apnn.runtime.results.figure import View, choose_panels, overlay_legend
 from apnn.runtime.results.markup import labelled_html, table_html, tag
 from apnn.runtime.results.record import METHODS, Record
 from apnn.runtime.results.solution import Solution
@@ -46,22 +44,15 @@ pre { background: #f5f5f5; padding: 1rem; overflow-x: auto; font-size: .85rem }
 """
 
 
-def write_report(
-    solution: Solution,
-    out: Path,
-    kinds: Sequence[str],
-    outputs: Sequence[str],
-    at: Mapping[str, ArrayLike],
-    against: Solution | Path | None,
-) -> None:
+def write_report(solution: Solution, view: View, out: Path) -> None:
     if out.suffix.lower() != ".html":
         raise InputError(f"cannot write {out}: the name of a report ends in .html")
     record, description = solution.record, solution.compiled.model.description
-    by_kind, columns = choose_panels(solution, kinds, outputs, at, against)
+    by_kind, columns = choose_panels(solution, view)
     blocks = (each for each in solution.compiled.derivation.blocks if each != Paragraph((description,)))
     sections = {
-        "Verdict": _verdict(solution, against),
-        "Figures": _figures(by_kind, columns, against),
+        "Verdict": _verdict(solution, view.against),
+        "Figures": _figures(by_kind, columns, view.against),
         "Derivation": map(block_html, blocks),
         "Run": [
             labelled_html({label: text for label, text in record.rows().items() if label != "verdict"}),

@@ -63,22 +63,21 @@ def write_finished(out: Path, run: folder.Run, force: bool) -> None:
     contents = run.contents()
     try:
         if not (out / CHECKPOINT).exists() or (out / RECORD).exists() or destination.is_compiled_output(out):
-            return destination.write_folder(out, contents, force)
+            destination.write_folder(out, contents, force)
+            return
         for name, content in contents.items():  # the record, which makes it a run, comes last
             destination.write_file(out / name, content)
     except ApnnError as error:
         raise _left_resumable(out, error) from None
     for name in (*contents, CHECKPOINT):
         destination.remove_drafts(out / name)
-    return (out / CHECKPOINT).unlink()
+    (out / CHECKPOINT).unlink()
 
 
 def _left_resumable(out: Path, error: ApnnError) -> ApnnError:
-    return (
-        ApnnError(f"{error}. The last checkpoint is intact, and --resume goes on from it")
-        if (out / CHECKPOINT).exists()
-        else error
-    )
+    if not (out / CHECKPOINT).exists():
+        return error
+    return ApnnError(f"{error}. The last checkpoint is intact, and --resume goes on from it")
 
 
 def _require_same(out: Path, run: folder.Run, asked: bytes) -> None:

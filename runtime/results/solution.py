@@ -18,10 +18,11 @@ from apnn.compiler.layout import Output
 from apnn.compiler.pipeline import Compiled
 from apnn.runtime.approximation import Approximation
 from apnn.runtime.equations import CompiledEquations, bind
-from apnn.runtime.results import folder
+from apnn.runtime.results import folder, witness
 from apnn.runtime.results.destination import check_folder, write_folder
-from apnn.runtime.results.domain import Array, Domain
+from apnn.runtime.results.domain import Domain
 from apnn.runtime.results.evaluation import evaluate
+from apnn.runtime.results.grids import Array
 from apnn.runtime.results.outputs import Outputs
 from apnn.runtime.results.record import Record
 from apnn.runtime.results.snapshot import compile_snapshot, output_settings
@@ -45,7 +46,7 @@ class Solution:
         record: Record,
         files: Mapping[str, bytes],
     ) -> None:
-        """`files` are those of its run folder, less the record and the weights."""
+        """`files` are those of its run folder, less the record, the weights and the witness."""
         self.compiled, self.equations, self.approximation = compiled, equations, approximation
         self.record, self.files = record, files
         self.domain = Domain(compiled)
@@ -63,6 +64,11 @@ class Solution:
     @property
     def outputs(self) -> dict[str, Output]:
         return {each.name: each for each in self.compiled.layout.outputs}
+
+    @property
+    def distributions(self) -> list[str]:
+        """The names of the kinetic unknowns."""
+        return [each.symbol.label for each in self.compiled.model.unknowns if each.kinetic]
 
     @property
     def history(self) -> dict[str, list[Any]]:
@@ -90,7 +96,7 @@ class Solution:
 
     def with_distributions(self) -> Solution:
         """The same solution with its kinetic unknowns among the outputs."""
-        return self.with_outputs(*(each.symbol.label for each in self.compiled.model.unknowns if each.kinetic))
+        return self.with_outputs(*self.distributions)
 
     def evaluate(
         self,
@@ -120,7 +126,7 @@ class Solution:
         """The axes `given`, and whole axes for the other coordinates that the outputs need."""
         moving = given.keys() & self.domain.names("velocity", "stand-in")
         kinetic = distributions or moving or all(each.kinetic for each in self.outputs.values())
-        needed = self.domain.names("time", "space", "parameter") + (self.domain.velocity_axes(given) if kinetic else [])
+        needed = self.domain.inputs + (self.domain.velocity_axes(given) if kinetic else [])
         return self.domain.axes(given, needed, count)
 
     def to_xarray(
@@ -164,10 +170,9 @@ class Solution:
         against: Solution | str | Path | None = None,
     ) -> Figure:
         """Draw the solution, with another solution or a CSV table laid over it, and save to `out` if that is given."""
-        from apnn.runtime.results.figure import draw
+        from apnn.runtime.results.figure import View, draw
 
-        against = Path(against) if isinstance(against, str) else against
-        return draw(self, None if out is None else Path(out), kinds, outputs, at or {}, against)
+        return draw(self, View(kinds, outputs, at, against), None if out is None else Path(out))
 
     def report(
         self,
@@ -179,10 +184,10 @@ class Solution:
         against: Solution | str | Path | None = None,
     ) -> None:
         """Write one HTML page with the verdict, the figures of `plot` and the derivation."""
+        from apnn.runtime.results.figure import View
         from apnn.runtime.results.report import write_report
 
-        against = Path(against) if isinstance(against, str) else against
-        write_report(self, Path(out), kinds, outputs, at or {}, against)
+        write_report(self, View(kinds, outputs, at, against), Path(out))
 
     def save(self, out: str | Path, *, force: bool = False) -> None:
         """Write a run folder. Only `force` replaces an earlier run."""
@@ -195,16 +200,22 @@ class Solution:
 
     def as_run(self) -> folder.Run:
         tensors = {name: each.detach().contiguous().clone() for name, each in self.approximation.tensors().items()}
-        return folder.Run(self.record, {**self.files, folder.WEIGHTS: safetensors.torch.save(tensors)})
+        own = {folder.WEIGHTS: safetensors.torch.save(tensors), folder.WITNESS: witness.take(self)}
+        return folder.Run(self.record, {**self.files, **own})
 
     def measure_exact_errors(self) -> None:
         """Put the errors against the spec's `exact` section into the record."""
         if exact := self.compiled.layout.exact:
-            points = self.domain.scatter(self.domain.names("time", "space", "parameter"), EXACT_POINTS)
-            if self.domain.names("random"):
-                points |= Statistics(self.compiled.layout, self.approximation, EXACT_POINTS).shuffled_draws()
-            errors = self.with_outputs(*exact).evaluator().exact_errors(self.domain.checked(points)[0])
+            points, _ = self.domain.validated(self.scatter(self.domain.inputs, EXACT_POINTS))
+            errors = self.with_outputs(*exact).evaluator().exact_errors(points)
             self.record = replace(self.record, exact_errors=errors)
+
+    def scatter(self, names: Sequence[str], count: int) -> dict[str, Array]:
+        """Well-spread points in these coordinates, each with values of the random variables that were solved for."""
+        points = self.domain.scatter(names, count)
+        if self.domain.names("random"):
+            points |= Statistics(self.compiled.layout, self.approximation, count).shuffled_draws()
+        return points
 
     def evaluator(self) -> Outputs:
         return Outputs(self.compiled.layout, self.equations, self.approximation)

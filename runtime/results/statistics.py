@@ -13,9 +13,10 @@ from torch import Tensor
 
 from apnn.compiler.errors import InputError
 from apnn.compiler.layout import Layout
+from apnn.runtime import chaos
 from apnn.runtime.approximation import Approximation
-from apnn.runtime.chaos import ChaosBasis, inverse_cdf
-from apnn.runtime.results.domain import Array, sobol_points
+from apnn.runtime.results.grids import Array
+from apnn.runtime.sobol import sobol_points
 
 SAMPLES = 2**13
 SAMPLES_PER_INDEX = 1 / 8  # each variable's Sobol indices cost this share of the samples again
@@ -30,6 +31,9 @@ class Reduction:
 
     nodes: Mapping[str, Tensor]
     reduce: Callable[[Tensor], dict[str, Tensor]]
+
+
+AS_THEY_ARE = Reduction({}, lambda values: {"": values[:, 0]})  # for points that leave nothing random
 
 
 class Statistics:
@@ -76,7 +80,7 @@ class Statistics:
 
     def _distributed(self, units: Array) -> Array:
         """Probabilities (d, Z) → values of the variables (Z, d)."""
-        return np.stack([inverse_cdf(*pair) for pair in zip(self.uncertainty.variables, units, strict=True)], axis=1)
+        return chaos.quantiles(self.uncertainty.variables, units).T
 
     def _nodes(self, values: Array) -> dict[str, Tensor]:
         return {name: torch.from_numpy(z)[None, :, None] for name, z in zip(self.layout.random, values.T, strict=True)}
@@ -86,7 +90,8 @@ class Statistics:
         variables = self.uncertainty.variables
         affordable = int(MOST_GAUSS_NODES ** (1 / len(variables)) + 1e-9)
         count = max(self.fewest_nodes, min(2 * modes, affordable))
-        basis = ChaosBasis(variables, count, count, count <= affordable or self.uncertainty.method == "collocation")
+        full_product = count <= affordable or self.uncertainty.method == "collocation"
+        basis = chaos.ChaosBasis(variables, count, count, full_product)
         weights, analysis = torch.from_numpy(basis.weights), torch.from_numpy(basis.analysis)
         at_draws = torch.from_numpy(basis.values(self._draws).T) if quantiles else None
         involves = torch.from_numpy(basis.degrees > 0)  # (M, d)

@@ -95,9 +95,6 @@ class Sweep:
         csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
         write_file(folder / TABLE, text.getvalue().encode())
 
-    def save_figure(self, folder: Path) -> None:
-        self.plot(folder / FIGURE)
-
     def __repr__(self) -> str:
         return table_text(self._shown())
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 import orjson
 
-from apnn.runtime.results.domain import Array
+from apnn.runtime.results.grids import Array
 
 ROWS_A_PIECE = 20_000
 

@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from apnn.runtime.results.domain import Array
 from apnn.runtime.results.drawing import Panel, literal
 from apnn.runtime.results.folder import HISTORY_COLUMNS
+from apnn.runtime.results.grids import Array
 from apnn.runtime.results.solution import Solution
 
 NEGLIGIBLE = 1e-6  # of the least loss; a term that starts at rounding would flatten all the others

@@ -13,7 +13,7 @@ import numpy as np
 
 from apnn.compiler.errors import InputError
 from apnn.runtime.results.dataset import spread
-from apnn.runtime.results.domain import Array
+from apnn.runtime.results.grids import Array
 
 if TYPE_CHECKING:
     import xarray

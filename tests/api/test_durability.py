@@ -32,7 +32,7 @@ CHECKPOINT = "checkpoint.zip"
 @pytest.fixture(autouse=True)
 def _unchecked(monkeypatch):
     """The final check takes longer than these trainings, and has tests of its own."""
-    monkeypatch.setattr(trust, "check", lambda *arguments, pinned: trust.Check(True, "not checked", {}))
+    monkeypatch.setattr(trust, "check", lambda *arguments, pinned: trust.Check(None, {}))
 
 
 def outcome(run):
@@ -135,7 +135,7 @@ def test_a_raised_velocity_resolution_is_resumed(tmp_path, monkeypatch):
     problem = apnn.compile(spec)
     # Raising is asked for outright: when it is due is the matter of the check's tests.
     monkeypatch.setattr(trust, "WORTH_RAISING", -1.0)
-    monkeypatch.setattr(trust.estimate.Estimate, "worst", lambda self, cause: float(cause == "velocity"))
+    monkeypatch.setattr(trust.errors.Estimate, "worst", lambda self, cause: float(cause == "velocity"))
     runs = every_checkpoint(problem, tmp_path, monkeypatch, 40)
     run = next(run for run in runs if memory_of(run).refinements == 1)
     first, middle = problem.compiled.settings.discretization.size, apnn.load(run).equations.space.size
@@ -200,6 +200,14 @@ def test_an_unfinished_run_opens_and_says_what_it_is(unfinished, problem, capsys
     assert (status, out.splitlines()[1], "unfinished" in err) == (0, "0.0,0.0,1.5", True)
     with pytest.raises(apnn.InputError, match=r"unfinished run.*--resume.*--force"):
         apnn.solve(problem, steps=1, out=unfinished)
+
+
+def test_an_unfinished_inverse_run_shows_its_parameters_so_far(tmp_path, capsys):
+    problem = apnn.compile(CASES["inverse"][0])
+    stopped(problem, tmp_path / "run", at=0)
+    shown = command(capsys, "show", tmp_path / "run")[1]
+    for each in problem.compiled.layout.guesses:
+        assert f"{each.name} = {each.value:g} (no standard error)" in " ".join(shown.split())
 
 
 def test_resume_leaves_a_finished_run_alone(finished, problem):

@@ -138,3 +138,13 @@ def test_the_figure_joins_medians_and_values_stay_text(tmp_path):
     result.save_table(tmp_path)
     assert read_table(tmp_path / "sweep.csv")[0]["_form"] == f"'{odd}"
     assert "<b>" not in result._repr_html_()
+
+
+def test_an_interrupted_sweep_says_how_to_go_on(monkeypatch, capsys):
+    def interrupt(*arguments, **options):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(apnn, "solve", interrupt)
+    status, _, messages = command(capsys, "sweep", "heat.yaml", "--out", "all")
+    assert status == 130
+    assert "repeat the command: it keeps the runs and checkpoints in all" in messages

@@ -1,9 +1,10 @@
 """Small run folders that are kept in Git, with the numbers that they gave when they were saved.
 
-Run this file to save them anew: that is right with a new `FORMAT`, or while no release has the present one.
+Run this file to save those named, or all. Saving one anew is right only while no release has its `FORMAT`.
 """
 
 import json
+import sys
 from pathlib import Path
 
 import apnn
@@ -31,6 +32,9 @@ SOLVERS = {
     "front": lambda: apnn.solve("sod", set=TINY | {"discretization.degree": 6}, steps=30),
     "uncertain": lambda: apnn.solve(UNCERTAIN, set=TINY, steps=30),
     "walls": lambda: apnn.solve("transport_inflow", set=TINY | {"discretization.axes.v.size": 8}, steps=30),
+    "gas": lambda: apnn.solve("bgk_wave", set=TINY | {"discretization.degree": 4}, steps=30),
+    "steady": lambda: apnn.solve("couette", set=TINY, steps=30),
+    "family": lambda: apnn.solve("transport_family", set=TINY | {"discretization.degree": 3}, steps=30),
     "classical": lambda: apnn.reference("goldstein_taylor", tolerance=0.01),
 }
 
@@ -41,9 +45,9 @@ def values(solution, points):
 
 
 if __name__ == "__main__":
-    for name, solve in SOLVERS.items():
-        solution = solve()
+    for name in sys.argv[1:] or SOLVERS:
+        solution = SOLVERS[name]()
         solution.save(HOME / name, force=True)
-        names = solution.domain.names("time", "space", "velocity")
+        names = solution.domain.inputs + solution.domain.names("velocity")
         points = {name: each.tolist() for name, each in solution.domain.scatter(names, POINTS).items()}
         (HOME / name / VALUES).write_text(json.dumps({"points": points, "values": values(solution, points)}) + "\n")

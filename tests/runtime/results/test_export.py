@@ -11,7 +11,7 @@ from problems import gas, varied
 from solutions import DIFFUSION, known
 
 import apnn
-from apnn.runtime.results import domain
+from apnn.runtime.results import grids
 from apnn.runtime.results.table import csv_pieces
 
 NAME = '=1+1 <b>"ρ" & $x$'
@@ -47,7 +47,7 @@ def read_grid(path):
 
 
 def test_netcdf_has_named_dimensions_and_enough_to_solve_again(line, tmp_path, monkeypatch):
-    monkeypatch.setattr(domain, "SLAB_POINTS", 7)
+    monkeypatch.setattr(grids, "SLAB_POINTS", 7)
     line.export(tmp_path / "a.nc", points=4, t=[0, 0.05, 0.1], distributions=True)
     with netCDF4.Dataset(tmp_path / "a.nc") as file:
         assert (file["ρ"].dimensions, file["f"].dimensions) == (("t", "x"), ("t", "x", "v"))

@@ -106,6 +106,16 @@ def test_files_are_written_whatever_the_name_of_the_spec(solution, tmp_path, nam
     assert (tmp_path / name).read_bytes().startswith(signature)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["a.png", "a.pdf"])
+def test_signs_that_no_font_has_give_no_warning(tmp_path, name, caplog):
+    figure = known(DIFFUSION | {"name": "稀薄気体 희박"}, lambda t, x: {"rho": x}).plot(
+        tmp_path / name, kinds="profiles"
+    )
+    assert figure.get_suptitle().startswith("稀薄気体 희박")
+    assert not [each for each in caplog.records if each.levelname == "WARNING"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

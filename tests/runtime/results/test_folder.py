@@ -96,6 +96,13 @@ def test_weights_of_something_else_are_refused(run, weights):
         apnn.load(run)
 
 
+@pytest.mark.parametrize("witness", [b"", b"[]", b'{"points": {"y": [0]}, "values": {"f": [1]}}'])
+def test_a_witness_of_something_else_is_refused(run, witness):
+    forge(run, "witness.json", witness)
+    with pytest.raises(apnn.InputError, match=r"damaged: witness\.json does not fit"):
+        apnn.load(run)
+
+
 @pytest.mark.parametrize(
     "edit",
     [

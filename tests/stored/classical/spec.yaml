@@ -26,11 +26,8 @@ boundary:
 exact:
   rho: 1 + 0.5*cos(pi*x)*(fast*exp(-slow*t) - slow*exp(-fast*t))/(fast - slow)
 outputs: [rho]
-loss:
-  type: l2
-  norm: L2
-  mode_exponent: 0.0
-  constraints: auto
+network:
+  ansatz: split
 discretization:
   axes:
     v:
@@ -41,28 +38,3 @@ discretization:
   isotropic: []
   random_modes: 1
   random_nodes: 1
-network:
-  type: separable
-  ansatz: split
-  width: 32
-  depth: 2
-  features: 48
-  most_features: 2400
-  harmonics:
-    t: 6
-    x: 8
-  collision_rate: 1.0
-  wall_layers: {}
-  fronts: []
-  front_harmonics: 6
-training:
-  optimizer: soap
-  learning_rate: 0.01
-  precision: float32
-  points: 256
-  adaptive: false
-  polish: 0.8
-  polish_points: 1024
-  points_per_feature: 5
-  steps: 4000
-  tolerance: 0.0001

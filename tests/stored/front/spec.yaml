@@ -55,6 +55,7 @@ training:
   points_per_feature: 5
   steps: 4000
   tolerance: 0.0001
+  cuda_graph: true
 discretization:
   axes:
     v:
