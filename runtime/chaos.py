@@ -68,6 +68,11 @@ def inverse_cdf(variable: RandomVariable, u: ArrayLike) -> Array:
     return np.asarray(offset + scale * standard)
 
 
+def quantiles(variables: Sequence[RandomVariable], units: Array) -> Array:
+    """Probabilities → values of the variables, both (d, Z)."""
+    return np.stack([inverse_cdf(variable, own) for variable, own in zip(variables, units, strict=True)])
+
+
 class ChaosBasis:
     """Products of orthonormal polynomials in d independent variables, on a Gauss rule of `nodes` points in each.
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import linecache
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from apnn.compiler.layout import Layout
 from apnn.compiler.settings import Discretization
 from apnn.runtime.state import Key, Sample, State
 from apnn.runtime.velocity.maps import Constants, Projection
@@ -86,6 +88,17 @@ def bind(source: str, discretization: Discretization | None = None) -> CompiledE
     with torch.device("cpu"):
         equations: CompiledEquations = module["Equations"](discretization or module["DISCRETIZATION"])
     return equations
+
+
+def rebuilt(
+    layout: Layout, equations: CompiledEquations, discretization: Discretization
+) -> tuple[Layout, CompiledEquations]:
+    """The same problem in another velocity basis."""
+    if discretization == layout.settings.discretization:
+        return layout, equations
+    with torch.device("cpu"):
+        equations = type(equations)(discretization)
+    return replace(layout, settings=replace(layout.settings, discretization=discretization)), equations
 
 
 class Interpolant(Constants):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,22 +19,36 @@ CHUNK_POINTS = 2048
 
 Solver = Callable[[Coordinates, Sequence[tuple[str, ...]]], State]  # the variables at points, with derivatives
 
+_gauss_legendre = cache(np.polynomial.legendre.leggauss)
 
-def stencil(layout: Layout, functional: Functional, nodes: Mapping[int, int]) -> tuple[dict[str, Tensor], Tensor]:
+
+class Stencil(NamedTuple):
     """The inputs that a functional sets, each (S,), and the weights (S,) of its integrand there."""
+
+    at: dict[str, Tensor]
+    weights: Tensor
+
+    def around(self, points: Coordinates, number: int) -> dict[str, Tensor]:
+        """Its nodes at each of a `number` of points in turn, (number × S, …)."""
+        repeated = {name: values.repeat_interleave(len(self.weights), dim=0) for name, values in points.items()}
+        return repeated | {name: values.repeat(number)[:, None, None] for name, values in self.at.items()}
+
+
+def stencil(layout: Layout, functional: Functional, nodes: Mapping[int, int]) -> Stencil:
+    """`nodes` are those of an axis, by the number of axes that are integrated over."""
     rules = {}
     for each in layout.inputs:
         if each.name in functional.at:
             rules[each.name] = np.array([functional.at[each.name]]), np.ones(1)
         elif each.name in functional.over:
-            count, half = nodes[len(functional.over)], (each.upper - each.lower) / 2
+            count, half = nodes[len(functional.over)], each.length / 2
             midpoints = (2 * np.arange(count) + 1) / count - 1, np.full(count, 2 / count)
-            points, weights = midpoints if each.periodic else np.polynomial.legendre.leggauss(count)
+            points, weights = midpoints if each.periodic else _gauss_legendre(count)
             rules[each.name] = each.lower + half * (points + 1), half * weights
     grids = np.meshgrid(*(points for points, _ in rules.values()), indexing="ij")
     products = np.prod(np.meshgrid(*(weights for _, weights in rules.values()), indexing="ij"), axis=0)
     at = {name: torch.from_numpy(grid.flatten()) for name, grid in zip(rules, grids, strict=True)}
-    return at, torch.from_numpy(np.ravel(products))
+    return Stencil(at, torch.from_numpy(np.ravel(products)))
 
 
 def output_state(layout: Layout, equations: CompiledEquations, solver: Solver, at: Coordinates) -> State:
@@ -53,19 +68,18 @@ def output_state(layout: Layout, equations: CompiledEquations, solver: Solver, a
 def _evaluate(
     layout: Layout, equations: CompiledEquations, solver: Solver, functional: Functional, at: Coordinates
 ) -> Tensor:
-    inner, weights = stencil(layout, functional, NODES)
-    shared = {name: values for name, values in at.items() if name not in inner and len(values) == 1}
-    own = {name: values for name, values in at.items() if name not in inner and name not in shared}
-    own, copies = _distinct(own)
-    step, parts = max(1, CHUNK_POINTS // len(weights)), []
-    for start in range(0, int(copies.max()) + 1, step):
-        count = min(step, int(copies.max()) + 1 - start)
-        points = {name: values[start : start + step].repeat_interleave(len(weights), 0) for name, values in own.items()}
-        points |= {name: values.repeat(count)[:, None, None] for name, values in inner.items()}
+    rule = stencil(layout, functional, NODES)
+    free = {name: values for name, values in at.items() if name not in rule.at}
+    shared = {name: values for name, values in free.items() if len(values) == 1}
+    own, copies = _distinct({name: values for name, values in free.items() if name not in shared})
+    total, step, parts = int(copies.max()) + 1, max(1, CHUNK_POINTS // len(rule.weights)), []
+    for start in range(0, total, step):
+        count = min(step, total - start)
+        points = rule.around({name: values[start : start + step] for name, values in own.items()}, count)
         state = output_state(layout, equations, solver, shared | points)
         like = next(iter(state.at.values()))
-        values = getattr(equations, functional.name)(state) + like.new_zeros(count * len(weights), 1, 1)
-        parts.append(torch.tensordot(weights.to(like), values.unflatten(0, (count, -1)), ([0], [1])))
+        values = getattr(equations, functional.name)(state) + like.new_zeros(count * len(rule.weights), 1, 1)
+        parts.append(torch.tensordot(rule.weights.to(like), values.unflatten(0, (count, -1)), ([0], [1])))
     result = torch.cat(parts)[copies]
     if functional.at.keys() & set(layout.velocity):
         velocity = [np.array([functional.at[name]]) for name in layout.velocity]

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from apnn.compiler.layout import Layout
-from apnn.runtime.chaos import ChaosBasis
+from apnn.runtime.chaos import Array, ChaosBasis
 
 
 class RandomSpace:
@@ -33,9 +33,7 @@ class RandomSpace:
         basis = ChaosBasis(uncertainty.variables, discretization.random_modes, discretization.random_nodes, tensor)
         self.basis = basis
         self.modes, self.size = basis.synthesis.shape
-        self.nodes = {
-            name: torch.from_numpy(z.copy())[None, :, None] for name, z in zip(self.names, basis.nodes.T, strict=True)
-        }
+        self.nodes = random_nodes(self.names, basis.nodes.T)
         self.synthesis = torch.from_numpy(basis.synthesis.T.copy())[None]
         emphasis = (basis.degrees.sum(axis=1) + 1.0) ** layout.mode_exponent
         self.weighing = torch.from_numpy(emphasis[:, None] * basis.analysis.T)
@@ -47,3 +45,15 @@ class RandomSpace:
         z = torch.cat(torch.broadcast_tensors(*(at[name] for name in self.names)), dim=-1)
         values = self.basis.values(np.asarray(z.detach().cpu()).reshape(-1, len(self.names)))
         return torch.from_numpy(values).reshape(*z.shape[:2], -1).to(z)
+
+
+def random_nodes(names: Sequence[str], values: Array) -> dict[str, Tensor]:
+    """Values (d, Z) of the random variables as coordinates that all points share, each (1, Z, 1)."""
+    return {name: torch.from_numpy(z.copy())[None, :, None] for name, z in zip(names, values, strict=True)}
+
+
+def statistics(values: Tensor, weights: Tensor) -> dict[str, Tensor]:
+    """By the suffix of its column, each statistic (…, C) of `values` (…, Z, C) under a rule with `weights` (Z,)."""
+    mean = weights @ values
+    # A rule may have negative weights.
+    return {"_mean": mean, "_std": (weights @ (values - mean[..., None, :]).square()).clamp(min=0).sqrt()}

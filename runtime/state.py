@@ -5,6 +5,7 @@ A residual knows no network. Its state may come from a network, a formula, a use
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -15,6 +16,8 @@ from torch import Tensor
 Coordinates: TypeAlias = Mapping[str, Tensor]
 Formula: TypeAlias = Callable[[Coordinates], Mapping[str, Tensor | float]]
 Key: TypeAlias = tuple[str, ...]  # a function's name, then the coordinates of its derivatives in sorted order
+
+_FORWARD_MODE = threading.RLock()  # torch has one level of forward mode for all threads
 
 
 class State:
@@ -58,7 +61,8 @@ def derivative(formula: Formula, at: Coordinates, along: tuple[str, ...]) -> dic
     def lower(value: Tensor) -> dict[str, Tensor]:
         return derivative(formula, {**at, name: value}, along[1:])
 
-    slopes: dict[str, Tensor] = torch.func.jvp(lower, (coordinate,), (torch.ones_like(coordinate),))[1]
+    with _FORWARD_MODE:
+        slopes: dict[str, Tensor] = torch.func.jvp(lower, (coordinate,), (torch.ones_like(coordinate),))[1]
     return slopes
 
 

@@ -1,13 +1,15 @@
 """A classical solver for the compiled problem, to check networks against.
 
-reference       picks a `scheme`, and refines a `resolution` and its `velocities` until two `level`s agree
-stepping        Radau IIA in time, on a `system` that is discrete on a `grid` of `axes`, joined at `faces`
-iteration       solves each step, with a `preconditioner` or a `sweep`
-jumps           finds where the data jump, and `conditions` imposes those of a steady problem
+reference       refines a `resolution` and its `velocities`, within `memory`, until two `level`s agree by `comparison`
+scheme          what is refused, and whether the `untrained` problem is solved in split or in whole unknowns
+system          the equations, discrete on a `grid` of `axes` and `random_axes`, with `faces` on the `jumps` of the data
+stepping        Radau IIA in time
+steady          Newton's method, with the `conditions` that make a steady solution unique
+iteration       solves for the `unknowns` of a step, with a `preconditioner` or a `sweep`
 solution        stores the result and evaluates it anywhere
 """
 
 from apnn.runtime.classical.reference import Reference, solve_reference
-from apnn.runtime.classical.solution import ClassicalSolution, load_reference
+from apnn.runtime.classical.solution import ClassicalSolution
 
-__all__ = ["ClassicalSolution", "Reference", "load_reference", "solve_reference"]
+__all__ = ["ClassicalSolution", "Reference", "solve_reference"]

@@ -67,16 +67,15 @@ class Fourier:
         return 2j * math.pi * frequencies
 
     def interpolation(self, at: Coordinates, along: tuple[str, ...] = ()) -> Tensor:
-        waves = torch.exp((at[self.name][:, None] - self.lower) * self.symbol) * self._power(along.count(self.name))
+        waves = torch.exp((at[self.name][:, None] - self.lower) * self.symbol)
+        if order := along.count(self.name):
+            waves = waves * self.symbol**order
         matrix: Tensor = torch.fft.fft(waves, norm="forward").real
         return matrix
 
     def derivative(self, order: int) -> Tensor:
         """(1, size, size), as if the axis were one element."""
         return self.interpolation(self.coordinates, (self.name,) * order)[None].contiguous()
-
-    def _power(self, order: int) -> Tensor:
-        return self.symbol**order if order else torch.ones_like(self.symbol)
 
     def _tail(self, values: Tensor) -> float:
         return float(torch.fft.rfft(values, dim=0, norm="forward")[3 * self.modes // 4 + 1 :].norm())
@@ -108,6 +107,10 @@ class Elements:
     def count(self) -> int:
         return len(self.edges) - 1
 
+    @property
+    def length(self) -> float:
+        return self.edges[-1] - self.edges[0]
+
     @cached_property
     def _edges(self) -> Tensor:
         return torch.tensor(self.edges, dtype=torch.float64)
@@ -132,14 +135,14 @@ class Elements:
     @cached_property
     def coordinates(self) -> Mapping[str, Tensor]:
         nodes = torch.lerp(self._edges[:-1, None], self._edges[1:, None], self.local_nodes)
-        aside = ASIDE * (self.edges[-1] - self.edges[0]) * torch.tensor([each in self.breaks for each in self.edges])
+        aside = ASIDE * self.length * torch.tensor([each in self.breaks for each in self.edges])
         nodes[:, 0] += aside[:-1]
         nodes[:, -1] -= aside[1:]
         return {self.name: (nodes.exp() if self.log else nodes).flatten()}
 
     @cached_property
     def weights(self) -> Tensor:
-        return torch.outer(self._edges.diff(), self.analysis[0]).flatten() / (self.edges[-1] - self.edges[0])
+        return torch.outer(self._edges.diff(), self.analysis[0]).flatten() / self.length
 
     def interpolation(self, at: Coordinates, along: tuple[str, ...] = ()) -> Tensor:
         points, order = at[self.name].log() if self.log else at[self.name].contiguous(), along.count(self.name)
@@ -165,11 +168,11 @@ class Elements:
     @cached_property
     def lift(self) -> Tensor:
         """What a unit jump at each node adds to the slope there."""
-        return 1 / (self.weights * (self.edges[-1] - self.edges[0]))
+        return 1 / (self.weights * self.length)
 
     def adapted(self, values: Tensor, tolerance: float) -> Self:
         last = self.analysis[-1] @ values.reshape(self.count, self.degree + 1, -1)
-        errors = last.norm(dim=1) * (self._edges.diff() / (self.edges[-1] - self.edges[0])).sqrt()
+        errors = last.norm(dim=1) * (self._edges.diff() / self.length).sqrt()
         middles = (self._edges[:-1] + self._edges[1:])[errors > tolerance] / 2
         return replace(self, edges=tuple(sorted({*self.edges, *middles.tolist()})))
 

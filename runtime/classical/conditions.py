@@ -32,7 +32,7 @@ class Conditions:
 
     def _weights(self, functional: Functional) -> Tensor:
         """Of its integrand at the grid's points, (points, 1, 1)."""
-        lengths = {each.name: each.upper - each.lower for each in self.system.layout.space}
+        lengths = {each.name: each.length for each in self.system.layout.space}
         weights = torch.ones(1, dtype=torch.float64)
         for axis in self.grid.space:
             if axis.name in functional.at:
@@ -76,13 +76,9 @@ class Conditions:
     def imbalance(self, values: Tensor) -> float:
         """What is left of the sources, relative to the terms of the equations, which a ripple brings out."""
         system, grid = self.system, self.grid
-        shape = math.prod(
-            (
-                torch.sin(math.pi * (grid.positions[each.name] - each.lower) / (each.upper - each.lower)) ** 2
-                for each in system.layout.space
-            ),
-            start=torch.linspace(1, 2, system.unknowns.size, dtype=torch.float64),
-        )
+        shape = torch.linspace(1, 2, system.unknowns.size, dtype=torch.float64)
+        for each in system.layout.space:
+            shape = shape * torch.sin(math.pi * (grid.positions[each.name] - each.lower) / each.length) ** 2
         both = torch.stack([values, values + RIPPLE * shape * values.abs().amax(dim=0)])
         left, rippled = system.residual(both.new_zeros(2), both, torch.zeros_like(both)) * grid.root_weights
         return RIPPLE * float(left.norm()) / (float((rippled - left).norm()) + 1e-300)

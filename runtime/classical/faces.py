@@ -7,7 +7,7 @@ A field is patched: at those ends its equation gives way to the continuity of it
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import torch
 from torch import Tensor
@@ -60,8 +60,10 @@ class Faces:
         self.rising = {unknown: Matrix(self._rising(unknown, probe)) for unknown in kinetic}
         self.patched = sorted({unknown for unknown, _ in self.kinds} - set(kinetic))
         self.mark = across(axis)
-        self.operators: set[Operator] = {(axis.name,), (self.mark,), *[(self.mark, axis.name)] * bool(self.patched)}
+        self.operators: set[Operator] = {(axis.name,), (self.mark,)}
         self.operators |= {along for region in self.regions.values() for along in region.derivatives}
+        if self.patched:
+            self.operators.add((self.mark, axis.name))
 
     def _rising(self, unknown: str, probe: State) -> Tensor:
         """The projection (K, K), acting on rows, onto the part of `unknown` that travels up the axis."""
@@ -88,27 +90,30 @@ class Faces:
 
         `node` (points,) is each point's index along the axis.
         """
-        along, last = (self.axis.name,), self.axis.degree
-        slopes, patches = operands[along].clone(), []
-        for side, local, wall in zip(SIDES, (0, last), (0, len(self.axis.lift) - 1), strict=True):
-            inner = (node % (last + 1) == local) & (node != wall)
-            for rows, is_wall in ((inner.nonzero()[:, 0], False), ((node == wall).nonzero()[:, 0], True)):
-                if not len(rows):
-                    continue
-                keys = operands if is_wall else [key for key in operands if not key or self.patched or self.mark in key]
-                here, own = select(at, rows, self.samples), {key: operands[key][rows] for key in keys}
-                gaps = self._wall_gaps(side, here, own) if is_wall else self._inner_gaps(side, here, own)
-                change: dict[str, Tensor | float] = dict.fromkeys(self.unknowns.columns, 0.0)
-                for unknown in (each for each in self.rising if each in gaps):
-                    rising = self.rising[unknown](gaps[unknown])
-                    incoming = rising if side == "lower" else rising - gaps[unknown]
-                    # A Neumann gap is an error of the slope itself.
-                    if not (is_wall and self.kinds[unknown, side] == "neumann"):
-                        incoming = incoming * self.axis.lift[node[rows], None, None]
-                    change |= self._in_variables(unknown, incoming, here, own[()].detach())
-                slopes.index_add_(0, rows, self.unknowns.pack(change, own[()].shape[:2]))
-                patches += [(name, rows, gaps[name]) for name in self.patched if (name, side) in self.kinds]
+        slopes, patches = operands[self.axis.name,].clone(), []
+        for side, is_wall, rows in self._ends(node):
+            keys = operands if is_wall or self.patched else [key for key in operands if not key or self.mark in key]
+            here, own = select(at, rows, self.samples), {key: operands[key][rows] for key in keys}
+            gaps = self._wall_gaps(side, here, own) if is_wall else self._inner_gaps(side, here, own)
+            change: dict[str, Tensor | float] = dict.fromkeys(self.unknowns.columns, 0.0)
+            for unknown in (each for each in self.rising if each in gaps):
+                rising = self.rising[unknown](gaps[unknown])
+                incoming = rising if side == "lower" else rising - gaps[unknown]
+                if not (is_wall and self.kinds[unknown, side] == "neumann"):  # that gap is one of the slope itself
+                    incoming = incoming * self.axis.lift[node[rows], None, None]
+                change |= self._in_variables(unknown, incoming, here, own[()].detach())
+            slopes.index_add_(0, rows, self.unknowns.pack(change, own[()].shape[:2]))
+            patches += [(name, rows, gaps[name]) for name in self.patched if (name, side) in self.kinds]
         return slopes, patches
+
+    def _ends(self, node: Tensor) -> Iterator[tuple[Side, bool, Tensor]]:
+        """The points at the ends of elements: by the side of the element, and by whether that is a wall."""
+        last = self.axis.degree
+        for side, local, wall in zip(SIDES, (0, last), (0, len(self.axis.lift) - 1), strict=True):
+            for is_wall in (False, True):
+                rows = ((node % (last + 1) == local) & ((node == wall) == is_wall)).nonzero()[:, 0]
+                if len(rows):
+                    yield side, is_wall, rows
 
     def _wall_gaps(self, side: Side, at: Coordinates, own: Mapping[Operator, Tensor]) -> dict[str, Tensor]:
         if (region := self.regions.get(side)) is None:
@@ -125,8 +130,7 @@ class Faces:
         return gaps
 
     def _assembled(self, at: Coordinates, values: Tensor) -> State:
-        """A state that is right in its values; its derivatives are not."""
-        return self.equations.assemble(State(at, lambda key: values[..., self.unknowns.columns[key[0]]]))
+        return self.equations.assemble(self.unknowns.flat_state(at, values))
 
     def _in_variables(self, unknown: str, change: Tensor, at: Coordinates, values: Tensor) -> dict[str, Tensor]:
         """The changes of the fields and of the remainder that add up to a small `change` of `unknown`."""

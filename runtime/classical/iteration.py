@@ -11,8 +11,14 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from apnn.compiler.errors import ApnnError
+
 DEPTH = 12  # earlier iterates that are combined
 PATIENCE = 12  # iterations in which the correction has to halve
+
+
+class Unsolved(ApnnError):
+    """The discrete equations could not be solved."""
 
 
 def iterate(
@@ -20,7 +26,7 @@ def iterate(
     guess: Tensor,
     weigh: Callable[[Tensor], Tensor],
     tolerance: float,
-    most: int = 100,
+    most: int,
 ) -> tuple[Tensor | None, int]:
     """The point where `correction` vanishes, or None if it was not found; and the number of iterations.
 

@@ -27,7 +27,7 @@ def sharp_settings(compiled: Compiled) -> list[str]:
     """A network starts from data whose jumps are widened a little. With these settings they are not."""
     jumps = initial_jumps(compiled)
     shapes = [replace(each.shape, width=SHARP) if each in jumps else each.shape for each in compiled.system.fronts]
-    return [f"network.fronts={json.dumps([asdict(each) for each in shapes])}"] * bool(jumps)
+    return [f"network.fronts={json.dumps([asdict(each) for each in shapes])}"] if jumps else []
 
 
 def _level(compiled: Compiled, front: Front, axis: Interval, places: Array) -> Array:

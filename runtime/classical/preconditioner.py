@@ -47,7 +47,7 @@ class Plan:
         work = samples * grid.points * size**3
         if grid.space and work * grid.shape[0] ** 2 <= EXACT_WORK:
             return Plan(True, False, 1, grid.shape[0], grid.points // grid.shape[0], samples)
-        return Plan(False, work > MODAL_WORK, 1, 1, grid.points, samples)
+        return Plan(False, bool(grid.space) and work > MODAL_WORK, 1, 1, grid.points, samples)
 
     def entries(self, size: int) -> int:
         """The complex numbers that one solver holds."""

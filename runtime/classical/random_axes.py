@@ -13,8 +13,9 @@ from torch import Tensor
 
 from apnn.compiler.errors import InputError
 from apnn.compiler.model import RandomVariable
-from apnn.runtime.chaos import gauss_rule, inverse_cdf, polynomials
+from apnn.runtime.chaos import ChaosBasis, polynomials, quantiles
 from apnn.runtime.classical.axes import NEGLIGIBLE
+from apnn.runtime.sobol import sobol_points
 from apnn.runtime.state import Coordinates
 
 MOST_GAUSS_VARIABLES = 4
@@ -29,22 +30,23 @@ class Gauss:
     size: int
 
     @cached_property
+    def _basis(self) -> ChaosBasis:
+        return ChaosBasis([self.variable], self.size, self.size, tensor=True)
+
+    @property
     def coordinates(self) -> Mapping[str, Tensor]:
-        return {self.variable.symbol.label: torch.from_numpy(gauss_rule(self.variable, self.size)[0])}
+        return {self.variable.symbol.label: torch.from_numpy(self._basis.nodes[:, 0])}
 
-    @cached_property
+    @property
     def weights(self) -> Tensor:
-        return torch.from_numpy(gauss_rule(self.variable, self.size)[1])
+        return torch.from_numpy(self._basis.weights)
 
-    def _polynomials(self, at: Coordinates) -> Tensor:
-        return torch.from_numpy(polynomials(self.variable, self.size, at[self.variable.symbol.label].numpy()))
-
-    @cached_property
+    @property
     def _analysis(self) -> Tensor:
-        return self._polynomials(self.coordinates).T * self.weights
+        return torch.from_numpy(self._basis.analysis.T)
 
     def interpolation(self, at: Coordinates, along: tuple[str, ...] = ()) -> Tensor:
-        return self._polynomials(at) @ self._analysis
+        return torch.from_numpy(self._basis.values(at[self.variable.symbol.label][:, None].numpy())) @ self._analysis
 
     def _tail(self, values: Tensor, modes: int) -> float:
         return float((self._analysis[-modes:] @ values.flatten(1)).norm())
@@ -66,13 +68,9 @@ class Sobol:
 
     @cached_property
     def coordinates(self) -> Mapping[str, Tensor]:
-        engine = torch.quasirandom.SobolEngine(len(self.variables), scramble=True, seed=0)
-        # The shift, half of the generator's last bit, keeps the quantiles finite.
-        half = engine.draw(self.size // 2, dtype=torch.float64) + 0.5**31
-        return {
-            variable.symbol.label: torch.from_numpy(inverse_cdf(variable, column.numpy()))
-            for variable, column in zip(self.variables, torch.cat([half, 1 - half]).T, strict=True)
-        }
+        half = sobol_points(len(self.variables), self.size // 2)
+        values = torch.from_numpy(quantiles(self.variables, np.concatenate([half, 1 - half], axis=1)))
+        return {variable.symbol.label: own for variable, own in zip(self.variables, values, strict=True)}
 
     @cached_property
     def weights(self) -> Tensor:

@@ -17,7 +17,7 @@ from apnn.runtime.classical.axes import Axis, Elements, Fourier
 from apnn.runtime.classical.grid import Grid, product_weights
 from apnn.runtime.classical.jumps import initial_jumps, jump_places
 from apnn.runtime.classical.random_axes import random_axes
-from apnn.runtime.classical.velocities import coarser_velocity, finer_velocity, velocity_for_jumps, widened
+from apnn.runtime.classical.velocities import Polynomials, coarser_velocity, finer_velocity, velocity_for_jumps, widened
 
 SomeAxis = TypeVar("SomeAxis", bound=Axis)
 
@@ -43,7 +43,6 @@ CORNER_TAIL_SLACK = 30  # corners send a jump along each velocity, and the momen
 class Resolution:
     """`level` counts how often everything has been refined at once.
 
-    With `idle_modes` nothing depends on the highest polynomials in velocity, so that there need be no more of them.
     `cut` names the velocity axes whose range is refined too: at each collision a whole unknown loses what lies beyond.
     """
 
@@ -53,7 +52,7 @@ class Resolution:
     swept: bool
     cut: tuple[str, ...]
     level: int = 0
-    idle_modes: bool = False
+    polynomials: Polynomials = "needed"
 
     @staticmethod
     def first(compiled: Compiled, tolerance: float, collisions: float | None = None) -> Resolution:
@@ -99,7 +98,7 @@ class Resolution:
         kinetic = {each.symbol for each in compiled.model.unknowns if each.kinetic}
         space = []
         for axis in self.grid.bounded:
-            length = axis.edges[-1] - axis.edges[0]
+            length = axis.length
             share = 0.05 / GRADING ** (self.level // len(self.grid.bounded))
             layer = max(min(smallest_knudsen(compiled.layout), length) * share, THINNEST * length)
             walls = {
@@ -122,7 +121,7 @@ class Resolution:
     def refined(self, values: Tensor) -> Resolution:
         """Finer in space, time, velocity and the samples at once."""
         finer = self._along_axes(values, everywhere=True)
-        velocity = widened(finer_velocity(self.velocity, self.idle_modes), self.cut)
+        velocity = widened(finer_velocity(self.velocity, self.polynomials), self.cut)
         return replace(finer, velocity=velocity, level=self.level + 1)
 
     def _along_axes(self, values: Tensor, everywhere: bool) -> Resolution:
@@ -145,17 +144,19 @@ class Resolution:
         samples = tuple(finer(index, axis) for index, axis in enumerate(self.grid.samples, len(space)))
         return replace(self, grid=Grid(space, samples))
 
-    def settings(self) -> list[str]:
-        """The velocity resolution, as `--set` would state it."""
-        sizes = [f"discretization.axes.{name}.size={axis.size}" for name, axis in self.velocity.axes.items()]
-        ranges = [f"discretization.axes.{name}.range={list(self.velocity.axes[name].range)}" for name in self.cut]
-        return [*sizes, *ranges, *[f"discretization.degree={self.velocity.degree}"] * (self.velocity.degree > 0)]
+    def __str__(self) -> str:
+        sizes = [f"{self.velocity.size} velocity functions"]
+        if self.grid.space:
+            sizes.insert(0, f"{' × '.join(map(str, self.grid.shape))} points")
+        if self.grid.samples:
+            sizes.append(f"{self.grid.sample_count} samples")
+        return ", ".join(sizes)
 
     def document(self, steps: int) -> dict[str, Any]:
         return {
             "time_steps": steps,
             "space": {axis.name: len(axis.weights) for axis in self.grid.space},
-            "velocity": len(self.velocity.indices()),
+            "velocity": self.velocity.size,
             "samples": self.grid.sample_count,
         }
 

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, partial
 
 from apnn.compiler.errors import InputError, SpecError
 from apnn.compiler.pipeline import Compiled
-from apnn.runtime.classical.grid import Grid
 from apnn.runtime.classical.jumps import crossed_axis, initial_jumps, sharp_settings
 from apnn.runtime.classical.resolution import Resolution
 from apnn.runtime.classical.sweep import collisions
 from apnn.runtime.classical.system import DiscreteSystem
+from apnn.runtime.classical.untrained import Compile, Untrained
 from apnn.runtime.equations import bind
 
-UNSPLIT = "network.ansatz=unsplit"
+SPLIT, WHOLE = "network.ansatz=split", "network.ansatz=unsplit"
 MOST_COLLISIONS = 500  # over the time span, for which sweeps are quick
 MOST_STEADY_COLLISIONS = 30  # on the way through the domain; sweeps go with the square of this
 FEW_STEADY_COLLISIONS = 3  # the same, up to which they also beat the full matrices of one bounded axis
@@ -23,10 +24,9 @@ SMALL_BASIS = 30  # up to here a full matrix for each element costs a time step 
 
 @dataclass(frozen=True)
 class Scheme:
-    """`compile` takes further settings. `collisions` are those of a particle, if the problem is swept."""
+    """`collisions` are those of a particle, if the problem is swept."""
 
-    compile: Callable[[Sequence[str]], Compiled]
-    settings: tuple[str, ...]
+    compiled: Untrained
     collisions: float | None = None
     limit: bool = False
 
@@ -34,33 +34,43 @@ class Scheme:
     def swept(self) -> bool:
         return self.collisions is not None
 
-    def systems(self, resolution: Resolution) -> tuple[Compiled, Callable[[Grid], DiscreteSystem]]:
-        """The problem with the velocities of `resolution`, and what makes it discrete on a grid."""
-        compiled = self.compile([*self.settings, *resolution.settings()])
-        equations = bind(compiled.source)
-        return compiled, lambda grid: DiscreteSystem(compiled, equations, grid, self.limit, self.swept)
+    def system(self, resolution: Resolution) -> DiscreteSystem:
+        compiled = self.compiled.with_velocity(resolution.velocity)
+        equations = bind(self.compiled.source, resolution.velocity)
+        return DiscreteSystem(compiled, equations, resolution.grid, self.limit, self.swept)
 
 
-def choose_scheme(compile: Callable[[Sequence[str]], Compiled], compiled: Compiled, limit: bool) -> Scheme:
-    layout, jumps = compiled.layout, initial_jumps(compiled)
-    bounded = [each.name for each in layout.space if not each.periodic]
+def choose_scheme(compile: Compile, limit: bool) -> Scheme:
+    variant = cache(partial(Untrained.of, compile))
+    ansatz = SPLIT if compile(()).system.structure.collisions else WHOLE
+    compiled = variant(ansatz)
+    bounded = [each.name for each in compiled.layout.space if not each.periodic]
     _check(compiled, bounded, limit)
-    sharp = tuple(sharp_settings(compiled))
-    whole, coarse = Scheme(compile, (UNSPLIT, *sharp)), Resolution.probe(compiled)
-    if layout.time is None:  # between mirrors each velocity settles only as fast as it collides
-        gains = all(each.kind in ("inflow", "diffuse", "periodic") for each in compiled.system.structure.boundary)
-    else:
-        gains = bool(jumps) or coarse.velocity.size > SMALL_BASIS
-    count = None
-    if len(bounded) > 1 or (bounded and gains):
+    sharp, count = sharp_settings(compiled), None
+    if len(bounded) > 1 or (bounded and _may_gain_from_sweeps(compiled)):
         try:
-            count = collisions(whole.systems(coarse)[1](coarse.grid))
+            count = collisions(Scheme(variant(WHOLE, *sharp)).system(Resolution.probe(compiled)))
         except SpecError:  # a whole unknown may need a starting guess, which the split variables bring with them
             if len(bounded) > 1:
                 raise
-    most = MOST_COLLISIONS if layout.time else MOST_STEADY_COLLISIONS if len(bounded) > 1 else FEW_STEADY_COLLISIONS
+    steady = MOST_STEADY_COLLISIONS if len(bounded) > 1 else FEW_STEADY_COLLISIONS
+    most = steady if compiled.layout.time is None else MOST_COLLISIONS
     if count is not None and count <= most:
-        return replace(whole, collisions=count)
+        return Scheme(variant(WHOLE, *sharp), count)
+    _check_unswept(compiled, bounded, count, most)
+    # The remainder cannot start where its equilibrium follows a field that has no initial data; the whole unknown can.
+    return Scheme(variant(WHOLE if compiled.system.free_start and not limit else ansatz, *sharp), limit=limit)
+
+
+def _may_gain_from_sweeps(compiled: Compiled) -> bool:
+    """Along one bounded axis."""
+    if compiled.layout.time is None:  # between mirrors each velocity settles only as fast as it collides
+        return all(each.kind in ("inflow", "diffuse", "periodic") for each in compiled.system.structure.boundary)
+    return bool(initial_jumps(compiled)) or Resolution.probe(compiled).velocity.size > SMALL_BASIS
+
+
+def _check_unswept(compiled: Compiled, bounded: Sequence[str], count: float | None, most: int) -> None:
+    """A particle has a `count` of collisions beyond the `most` that sweeps take, or the velocities do not stream."""
     if len(bounded) > 1:
         need = (
             "kinetic unknowns alone, on a grid of velocities as walls have"
@@ -68,13 +78,12 @@ def choose_scheme(compile: Callable[[Sequence[str]], Compiled], compiled: Compil
             else f"at most {most} collisions of a particle, and there are about {count:.2g}"
         )
         raise InputError(f"with {' and '.join(bounded)} bounded the classical solver takes {need}; train a network")
-    if jumps and (count or 0) > most and not all(each.split.linear for each in compiled.system.micro_macro.values()):
+    linear = all(each.split.linear for each in compiled.system.micro_macro.values())
+    if count is not None and initial_jumps(compiled) and not linear:
         raise InputError(
             f"with about {count:.2g} collisions of a particle, a jump in the initial data makes shocks too thin "
             f"for the classical solver, which takes {most}; raise the Knudsen number, or train a network"
         )
-    # The remainder cannot start where its equilibrium follows a field that has no initial data; the whole unknown can.
-    return whole if compiled.system.free_start and not limit else Scheme(compile, sharp, limit=limit)
 
 
 def _check(compiled: Compiled, bounded: Sequence[str], limit: bool) -> None:

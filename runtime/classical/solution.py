@@ -26,7 +26,7 @@ class ClassicalSolution:
     """
 
     def __init__(self, layout: Layout, equations: CompiledEquations, tensors: Mapping[str, Tensor]) -> None:
-        self.layout, self._tensors = layout, dict(tensors)
+        self.layout, self.equations, self._tensors = layout, equations, dict(tensors)
         try:
             self.inputs, self.random = self._axes()
             sizes = [len(axis.weights) for axis in (*self.inputs, *self.random)]
@@ -60,6 +60,12 @@ class ClassicalSolution:
 
     def tensors(self) -> Mapping[str, Tensor]:
         return self._tensors
+
+    def scaled(self, names: Sequence[str], factors: Tensor) -> ClassicalSolution:
+        """With the velocity coefficients of some variables times `factors` (K,)."""
+        last = len(self.inputs) + len(self.random)
+        changed = {f"{name}.{last}": self._tensors[f"{name}.{last}"] * factors[:, None] for name in names}
+        return ClassicalSolution(self.layout, self.equations, self._tensors | changed)
 
     def random_rule(self) -> tuple[dict[str, Tensor], Tensor]:
         """The nodes, each (1, Z, 1), and the weights (Z,) of the rule in the random variables that was solved on."""
@@ -120,6 +126,7 @@ def compress(name: str, values: Tensor, tolerance: float) -> dict[str, Tensor]:
     return tensors | {f"{name}.core": core.contiguous()}
 
 
-def load_reference(layout: Layout, equations: CompiledEquations, tensors: Mapping[str, Tensor]) -> ClassicalSolution:
-    """The solution whose `tensors()` these are."""
-    return ClassicalSolution(layout, equations, tensors)
+def vanishing(name: str, shape: Sequence[int]) -> dict[str, Tensor]:
+    """The Tucker form of zeros."""
+    factors = {f"{name}.{index}": torch.zeros(size, 1, dtype=torch.float64) for index, size in enumerate(shape)}
+    return factors | {f"{name}.core": torch.zeros([1] * len(shape), dtype=torch.float64)}

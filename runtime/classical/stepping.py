@@ -1,4 +1,4 @@
-"""Time stepping by Radau IIA collocation, and the solution of a steady problem.
+"""Time stepping by Radau IIA collocation.
 
 With s stages the method has order 2s − 1, is L-stable, and ends each step on the algebraic equations, so its steps
 follow the solution and not ε. Its polynomial is the solution between steps.
@@ -7,15 +7,12 @@ follow the solution and not ε. Its polynomial is the solution between steps.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from apnn.compiler.errors import ApnnError
 from apnn.runtime.classical.axes import Elements
-from apnn.runtime.classical.conditions import Conditions
-from apnn.runtime.classical.iteration import iterate
+from apnn.runtime.classical.iteration import Unsolved, iterate
 from apnn.runtime.classical.preconditioner import Linearisation, Solver
 from apnn.runtime.classical.sweep import Sweep
 from apnn.runtime.classical.system import DiscreteSystem
@@ -25,21 +22,16 @@ ITERATION_SHARE = 0.02  # of a step's tolerance, which the iteration may use up
 RANDOM_SHARE = 2e-4  # the same where its error would count against a standard deviation
 ROUNDING = 1e-12
 EASY_ITERATIONS = 11  # beyond these, a longer step would cost more than it gains
+WORTHWHILE_GROWTH = 1.3  # of the width, which takes new factors of the Jacobian
 MOST_STEPS = 1000
 MOST_FAILURES = 40
-MOST_NEWTON_STEPS = 30
-MOST_SWEEPS = 400  # of a steady problem
 
 
-class Unsolved(ApnnError):
-    """The discrete equations could not be solved."""
-
-
-def _iteration_tolerance(system: DiscreteSystem, tolerance: float) -> float:
+def iteration_tolerance(system: DiscreteSystem, tolerance: float) -> float:
     return max((RANDOM_SHARE if system.layout.random else ITERATION_SHARE) * tolerance, ROUNDING)
 
 
-def _linearise(system: DiscreteSystem, time: float, values: Tensor, rates: Tensor) -> Linearisation | Sweep:
+def linearise(system: DiscreteSystem, time: float, values: Tensor, rates: Tensor) -> Linearisation | Sweep:
     return (Sweep if system.swept else Linearisation)(system, time, values, rates)
 
 
@@ -58,7 +50,8 @@ class Radau:
         self._into, self._back = torch.cat([into.real, into.imag]), torch.cat([back.real, -back.imag], dim=1)
         self._rates = torch.zeros_like(self.values)
         self._linearisation: Linearisation | Sweep | None = None
-        self._solvers: tuple[float, list[Solver]] = (0.0, [])
+        self._solvers: list[Solver] = []
+        self._solved_width = 0.0  # of the step that they are for
         self._last_width = 0.0
         self._fewest = math.inf  # iterations that a step has taken with this linearisation
         self._weights = torch.ones(())
@@ -69,31 +62,30 @@ class Radau:
         """The values (stages + 1, points, samples, size) at the nodes of a step, or None if the iteration fails."""
         system, values = self.system, self.values
         if self._linearisation is None:
-            self._linearisation, self._fewest = _linearise(system, self.time, values, self._rates), math.inf
-            self._solvers = (0.0, [])
-        if self._solvers[0] != width:
-            self._solvers[1].clear()  # before the new ones take their memory
-            self._solvers = (width, [self._linearisation.solver(shift / width) for shift in self._shifts])
+            self._linearisation = linearise(system, self.time, values, self._rates)
+            self._fewest, self._solved_width = math.inf, 0.0
+        if self._solved_width != width:
+            self._solvers.clear()  # before the new ones take their memory
+            self._solvers = [self._linearisation.solver(shift / width) for shift in self._shifts]
+            self._solved_width = width
 
         def correction(changes: Tensor) -> Tensor:
             rates = torch.tensordot(self._slopes / width, changes, 1)
             residual = system.residual(self.time + width * self.nodes, values + changes, rates)
             real, imaginary = torch.tensordot(self._into, residual, 1).chunk(2)
-            solved = [solve(torch.complex(a, b)) for solve, a, b in zip(self._solvers[1], real, imaginary, strict=True)]
+            solved = [solve(torch.complex(a, b)) for solve, a, b in zip(self._solvers, real, imaginary, strict=True)]
             parts = torch.stack([z.real for z in solved] + [z.imag for z in solved])
             return (self._back @ parts.flatten(1)).reshape(changes.shape)
 
         def weigh(changes: Tensor) -> Tensor:
-            self._weights = (
-                system.scales.inverse(torch.stack([values, values + changes[-1]])) * system.grid.root_weights
-            )
+            self._weights = system.error_weights(torch.stack([values, values + changes[-1]]))
             return self._weights / math.sqrt(len(changes))
 
         guess = (width <= 3 * self._last_width) * width * self.nodes[:, None, None, None] * self._rates
         # A shorter step helps a preconditioner that leaves out streaming or scattering, but not one that averages.
         partial = isinstance(self._linearisation, Sweep) or self._linearisation.plan.reduced
         most = (2 if partial else 8) * EASY_ITERATIONS
-        changes, count = iterate(correction, guess, weigh, _iteration_tolerance(system, tolerance), most)
+        changes, count = iterate(correction, guess, weigh, iteration_tolerance(system, tolerance), most)
         self.iterations, self._fewest = count, min(self._fewest, count)
         if changes is None or count > 2 * self._fewest + 2:
             self._linearisation = None
@@ -131,28 +123,24 @@ def march(
     """
     time = system.layout.time
     assert time is not None
-    radau, duration = Radau(system, time.lower), time.upper - time.lower
+    radau, duration = Radau(system, time.lower), time.length
     width = first = max(min(duration, layer) / fewest, 1e-13 * abs(time.lower))
     edges, steps, failures, failed_at = [time.lower], list[Tensor](), 0, 0.0
     while (left := time.upper - radau.time) > 1e-12 * duration:
         if width > left / 2:
             width = left if width > 0.9 * left else left / 2
         step = radau.attempt(width, tolerance)
-        error = math.inf if step is None else radau.error(step) / tolerance
-        growth = 0.8 * max(error, 1e-30) ** (-1 / STAGES)
+        if step is None:
+            failures, failed_at, width = failures + 1, width, 0.3 * width
         # Data that contradict a boundary condition jump at once, and no first step is short enough for that.
-        if step is not None and (error <= 1 or (not steps and width < 1e-4 * first)):
+        elif (error := radau.error(step) / tolerance) <= 1 or (not steps and width < 1e-4 * first):
             radau.accept(width, step)
             edges.append(radau.time)
             steps.append(step)
-            # Long after a layer nothing changes on the scale of the time gone by, and steps may leap.
-            growth = max(growth, 1.0) ** (2 if error < 1e-3 else 1)
-            # After a failure they grow gently, and not at all while the iteration finds them hard.
-            growth = min(growth, (1.5 if radau.iterations < EASY_ITERATIONS else 1) if failed_at >= width else 100)
-            width = min(width * growth, duration / fewest) if growth > 1.3 else width
+            if (growth := _growth(error, radau.iterations, has_failed=failed_at >= width)) > WORTHWHILE_GROWTH:
+                width = min(width * growth, duration / fewest)
         else:
-            failures, failed_at = (failures + 1, width) if step is None else (failures, failed_at)
-            width *= 0.3 if step is None else max(growth, 0.1)
+            width *= max(_fitting_ratio(error), 0.1)
         where = f"{time.name} = {radau.time:.3g}"
         if failures > MOST_FAILURES or width < 1e-14 * max(abs(radau.time), first):
             raise Unsolved(f"no time step succeeds at {where}; the solution may blow up or lose its smoothness there")
@@ -161,44 +149,15 @@ def march(
     return Elements(time.name, (*edges[:-1], time.upper), STAGES, radau=True), torch.cat(steps)
 
 
-def _steady_correction(system: DiscreteSystem, values: Tensor) -> Callable[[Tensor], Tensor]:
-    """Newton's correction of a guess, with the Jacobian at `values`."""
-    still = torch.zeros_like(values)
-    solve = _linearise(system, 0.0, values[0], still[0]).solver(0)
-
-    def inverse(residual: Tensor) -> Tensor:
-        return solve(residual.to(torch.complex128)).real
-
-    amend = Conditions(system).amendment(values[0], inverse) if system.conditioned else None
-
-    def correction(guess: Tensor) -> Tensor:
-        step = -inverse(system.residual(still.new_zeros(1), guess, still)[0])
-        return (step if amend is None else step + amend(guess[0], step))[None]
-
-    return correction
+def _fitting_ratio(error: float) -> float:
+    """The width that would meet the tolerance, over that of a step with this `error` in units of the tolerance."""
+    return 0.8 * math.pow(max(error, 1e-30), -1 / STAGES)
 
 
-def settle(system: DiscreteSystem, tolerance: float) -> Tensor:
-    """The steady solution (1, points, samples, size), by Newton's method."""
-    values = system.start[None]
-
-    def weigh(guess: Tensor) -> Tensor:
-        return system.scales.inverse(guess) * system.grid.root_weights
-
-    # A sweep hardly depends on where it was linearised, so that starting again seldom helps it.
-    attempts, most = (2, MOST_SWEEPS) if system.swept else (MOST_NEWTON_STEPS, 100)
-    for _ in range(attempts):
-        correction = _steady_correction(system, values)
-        solution, _ = iterate(correction, values, weigh, _iteration_tolerance(system, tolerance), most)
-        if solution is not None:
-            return solution
-        # Far from the solution, go as much of a step as makes the next correction smaller.
-        step = correction(values)
-        weights = weigh(values + step)
-        shares = (0.5**halvings for halvings in range(12))
-        size = (step * weights).norm()
-        share = next((s for s in shares if (correction(values + s * step) * weights).norm() < (1 - s / 4) * size), None)
-        if share is None:
-            break
-        values = values + share * step
-    raise Unsolved("Newton's method finds no steady solution; there may be none or many, or 'initial' is a poor guess")
+def _growth(error: float, iterations: int, has_failed: bool) -> float:
+    """Of the width, after a step that was accepted."""
+    # Long after a layer nothing changes on the scale of the time gone by, and steps may leap.
+    growth = max(_fitting_ratio(error), 1.0) ** (2 if error < 1e-3 else 1)
+    if has_failed:  # steps grow gently then, and not at all while the iteration finds them hard
+        return min(growth, 1.5 if iterations < EASY_ITERATIONS else 1)
+    return min(growth, 100)

@@ -167,16 +167,14 @@ def collisions(system: DiscreteSystem) -> float | None:
         return None
     points = _inner_points(grid)
     points = points[torch.linspace(0, len(points) - 1, PROBED_POINTS).long()]
-    began = 0.0 if layout.time is None else layout.time.lower
-    found = system.jacobians(began, system.start, torch.zeros_like(system.start), points)
-    derivatives = [found[each.name,] for each in layout.inputs if each.role != "parameter"]
-    if not all(is_diagonal(each.abs().sum(dim=(0, 1))) for each in derivatives):
+    found = system.jacobians(system.began, system.start, torch.zeros_like(system.start), points)
+    if not all(is_diagonal(found[each.name,].abs().sum(dim=(0, 1))) for each in layout.extent):
         return None
     if layout.time is None:
-        crossings = [found[each.name,].abs().sum(dim=-1) / (each.upper - each.lower) for each in layout.space]
+        crossings = [found[each.name,].abs().sum(dim=-1) / each.length for each in layout.space]
         pace = torch.stack(crossings).amax(dim=0).median(dim=-1, keepdim=True).values
     else:
-        pace = found[layout.time.name,].abs().sum(dim=-1) / (layout.time.upper - layout.time.lower)
+        pace = found[layout.time.name,].abs().sum(dim=-1) / layout.time.length
     coupling = (found[()] - found[()].diagonal(0, -2, -1).diag_embed()) / pace[..., None]
     largest = coupling.flatten(0, 1)[coupling.abs().sum(dim=(-2, -1)).flatten().nan_to_num(math.inf).argmax()]
     return float(torch.linalg.eigvals(largest).abs().max()) if largest.isfinite().all() else None

@@ -29,44 +29,42 @@ class DiscreteSystem:
     def __init__(
         self, compiled: Compiled, equations: CompiledEquations, grid: Grid, limit: bool = False, swept: bool = False
     ) -> None:
+        self.compiled, self.equations, self.grid, self.limit, self.swept = compiled, equations, grid, limit, swept
         self.layout = layout = compiled.layout
-        self.equations, self.grid, self.limit, self.swept = equations, grid, limit, swept
-        self.time = None if layout.time is None else layout.time.name
+        self.time, self.began = (None, 0.0) if layout.time is None else (layout.time.name, layout.time.lower)
+        self.conditioned = bool(compiled.model.conditions)
         self.unknowns = Unknowns([v for v in layout.variables if not (limit and v.role == "remainder")], equations)
         interior = next(each for each in layout.regions if each.kind == "interior")
         self.operators: set[Operator] = {(), *(layout.limit_derivatives or () if limit else interior.derivatives)}
-        at = self._coordinates(torch.tensor([0.0 if layout.time is None else layout.time.lower], dtype=torch.float64))
+        at = self._coordinates(torch.tensor([self.began], dtype=torch.float64))
         self.start = self.unknowns.pack(equations.start(State(at, {})), (grid.points, grid.sample_count))
 
         middle = slice(grid.points // 2, grid.points // 2 + 1)
-        probe = State(
-            select(at, middle, grid.sample_values), lambda key: self.start[middle, :, self.unknowns.columns[key[0]]]
-        )
-        self.epsilons = {} if limit else self.unknowns.epsilons(probe.at, self.start[middle])
+        here, values = select(at, middle, grid.sample_values), self.start[middle]
+        self.epsilons = {} if limit else self.unknowns.epsilons(here, values)
         self.scales = Scales(self.unknowns, self.epsilons)
-        self._interior(self.unknowns.state(probe.at, dict.fromkeys(self.operators, self.start[middle])))
-        # A field that enters through its derivatives alone gets zero mean.
-        self.floating = [
-            each.name
-            for each in self.unknowns.variables
-            if each.role == "field"
-            and each.name == each.unknown
-            and not each.evolves
-            and (each.name,) not in self.unknowns.requested
-        ]
-        boundary = compiled.system.structure.boundary
+        self._interior(self.unknowns.state(here, dict.fromkeys(self.operators, values)))  # to see what is requested
+        boundary, probe = compiled.system.structure.boundary, self.unknowns.flat_state(here, values)
         self.faces = [
             Faces(layout, self.unknowns, axis, boundary, probe, grid.sample_values, self.epsilons)
             for axis in grid.bounded
         ]
+        floating = self.unknowns.floating()
         for faces in self.faces:
             self.operators |= faces.operators
-            self._check_faces(faces)
-            self.floating = []
-        self.conditioned = bool(compiled.model.conditions)
-        self.operators |= {(MEAN,)} if self.floating else set()
+            self._check_faces(faces, floating)
+        self.floating = [] if self.faces else floating  # with no wall to fix its constant, a field gets zero mean
+        if self.floating:
+            self.operators.add((MEAN,))
 
-    def _check_faces(self, faces: Faces) -> None:
+    def on(self, grid: Grid) -> DiscreteSystem:
+        return DiscreteSystem(self.compiled, self.equations, grid, self.limit, self.swept)
+
+    def error_weights(self, values: Tensor) -> Tensor:
+        """(points, samples, size): the norm of an error times these is relative to `values` (…, samples, size)."""
+        return self.scales.inverse(values) * self.grid.root_weights
+
+    def _check_faces(self, faces: Faces, floating: list[str]) -> None:
         along = faces.axis.name
         for name in self.unknowns.columns:
             order = max((key[1:].count(along) for key in self.unknowns.requested if key[0] == name), default=0)
@@ -76,7 +74,7 @@ class DiscreteSystem:
                     f"the classical solver cannot treat derivatives of order {order} of '{name}' along the bounded "
                     f"axis {along}: it takes kinetic unknowns to first order, and fields with one condition an order"
                 )
-            if name in self.floating and set(kinds) <= {"neumann"}:
+            if name in floating and set(kinds) <= {"neumann"}:
                 raise InputError(f"nothing fixes the constant in '{name}': give it a Dirichlet condition on one side")
 
     def _coordinates(self, times: Tensor) -> dict[str, Tensor]:

@@ -57,6 +57,15 @@ class Unknowns:
 
         return State(at, supply)
 
+    def flat_state(self, at: Coordinates, values: Tensor) -> State:
+        """A state that is right in its `values`; its derivatives are not."""
+        return State(at, lambda key: values[..., self.columns[key[0]]])
+
+    def floating(self) -> list[str]:
+        """The fields without initial data of which the equations have requested derivatives alone."""
+        fields = (each for each in self.variables if each.role == "field" and each.name == each.unknown)
+        return [each.name for each in fields if not each.evolves and (each.name,) not in self.requested]
+
     def pack(self, parts: Mapping[str, Tensor | float], shape: Sequence[int]) -> Tensor:
         """A value for each variable, or a residual in its place → (*shape, size)."""
         return torch.cat(
@@ -70,7 +79,7 @@ class Unknowns:
     def epsilons(self, at: Coordinates, values: Tensor) -> dict[str, Tensor]:
         """The factor (1, samples, 1) of each remainder in its unknown, from `values` (1, samples, size)."""
         values = values.clone().requires_grad_()
-        assembled = self.equations.assemble(State(at, lambda key: values[..., self.columns[key[0]]]))
+        assembled = self.equations.assemble(self.flat_state(at, values))
         factors = {}
         for unknown, remainder in self.remainders.items():
             (slopes,) = torch.autograd.grad(assembled(unknown)[..., 0].sum(), values, retain_graph=True)

@@ -10,7 +10,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from apnn.runtime.trust import Check
+from apnn.runtime.trust import LONGER, Check
 
 INDISTINCT = 2e-3  # a relative singular value of the scaled sensitivities that their own error could account for
 SETTLED = 1e-3  # a step this small, relative to the parameter, is negligible however exact the readings are
@@ -87,26 +87,23 @@ def judged(check: Check, fit: Fit | None, names: list[str], uncertainty: Mapping
 
     `uncertainty` is what the noise of the readings adds to the relative error of some outputs.
     """
-    longer = "Train for longer (--time or --steps)"
     if fit is None:
-        return replace(
-            check, trusted=False, verdict=f"Do not trust this run: the parameters were not fitted at all. {longer}."
-        )
-    check = replace(check, figures=check.figures | {"misfit": fit.scatter, "sensitivity_residual": fit.residual})
-    estimates = {name: min(1.0, math.hypot(each, uncertainty.get(name, 0))) for name, each in check.estimates.items()}
-    check, errors = replace(check, estimates=estimates), fit.parameter_errors
-    loose = list(dict.fromkeys(name for name, error in zip(names, errors, strict=True) if not error.isfinite()))
-    if not check.trusted:
-        return check
+        return replace(check, fault=f"the parameters were not fitted at all. {LONGER}")
+    figures = check.figures | {"misfit": fit.scatter, "sensitivity_residual": fit.residual}
+    check = replace(check.widened(uncertainty), figures=figures, fault=check.fault or _fault(fit, names))
+    settled = "The inferred parameters have settled; their noise counts in the estimates of what was read or inferred."
+    return replace(check, notes=(*check.notes, settled)) if check.trusted else check
+
+
+def _fault(fit: Fit, names: list[str]) -> str | None:
+    loose = dict.fromkeys(name for name, error in zip(names, fit.parameter_errors, strict=True) if not error.isfinite())
     if loose:
-        cause = f"the readings do not determine {' and '.join(loose)}. Give one of them a value, or add other readings"
-    elif not fit.settled(1.0) or not fit.residual <= LARGEST_SENSITIVITY_RESIDUAL:
-        cause = f"the parameters have not settled. {longer}, or start from better guesses"
-    elif fit.noise is not None and fit.scatter > fit.noise * (1 + CHANCE / math.sqrt(2 * fit.freedom)):
-        cause = (
+        return f"the readings do not determine {' and '.join(loose)}. Give one of them a value, or add other readings"
+    if not fit.settled(1.0) or not fit.residual <= LARGEST_SENSITIVITY_RESIDUAL:
+        return f"the parameters have not settled. {LONGER}, or start from better guesses"
+    if fit.noise is not None and fit.scatter > fit.noise * (1 + CHANCE / math.sqrt(2 * fit.freedom)):
+        return (
             f"the best fit misses the readings by {fit.scatter:.2g}, and their noise is {fit.noise:.2g}. "
             f"Check the equation and the noise, or try other guesses{' or more `modes`' * bool(fit.penalties.any())}"
         )
-    else:
-        return replace(check, verdict=f"{check.verdict} The inferred parameters have settled; their noise adds to it.")
-    return replace(check, trusted=False, verdict=f"Do not trust this run: {cause}.")
+    return None

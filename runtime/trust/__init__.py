@@ -1,5 +1,11 @@
 """How far a trained network can be trusted, judged without a reference solution. docs/trust.md has the method.
 
+plan            how much work to do, on fresh `points` and in which of the `bases`
+interior        the error that the residual causes: the `error_equations`, made `linear`, solved on `modes`
+boundary        the error that a mismatch of boundary data, initial data or conditions causes
+estimate        what each such `change` does to the outputs, as `errors`
+verdict         judges those, and the `figures` that the solution itself shows
+
 `weights` are the state dictionary of an `Ansatz`. They and the `equations` are in float64 on the CPU.
 """
 
@@ -19,9 +25,9 @@ from apnn.runtime.trust.errors import Estimate
 from apnn.runtime.trust.estimate import Estimator
 from apnn.runtime.trust.figures import solution_figures
 from apnn.runtime.trust.plan import MOST_CHANNELS, Plan, expected_seconds, planned
-from apnn.runtime.trust.verdict import LARGEST_ERROR, RAISED, UNDEFINED, Check, judge
+from apnn.runtime.trust.verdict import LARGEST_ERROR, LONGER, RAISED, UNDEFINED, Check, judge
 
-__all__ = ["Check", "Refined", "check", "expected_seconds", "refined"]
+__all__ = ["LONGER", "Check", "Refined", "check", "expected_seconds", "refined"]
 
 WORTH_RAISING = LARGEST_ERROR / 4
 NOISE = 0.1  # of the error of training
@@ -32,7 +38,6 @@ class Refined:
     """The same solution in a finer velocity basis. Only the discretization of its `layout` has changed."""
 
     layout: Layout
-    equations: CompiledEquations
     weights: Mapping[str, Tensor]
 
 
@@ -41,7 +46,7 @@ def check(layout: Layout, equations: CompiledEquations, weights: Mapping[str, Te
     with torch.no_grad(), torch.device("cpu"):
         network = TrainedNetwork(layout, equations, weights)
         if (estimate := _estimate(network, planned(layout))) is None:
-            return Check(False, UNDEFINED, {})
+            return Check(UNDEFINED, {})
         return judge(layout, estimate, solution_figures(network), pinned)
 
 
@@ -57,7 +62,7 @@ def refined(layout: Layout, equations: CompiledEquations, weights: Mapping[str, 
         if estimate is None or estimate.worst("velocity") <= max(WORTH_RAISING, estimate.worst("training") * NOISE):
             return None
         finer = rebased(network, resized(layout, RAISED, MOST_CHANNELS))
-        return Refined(finer.ansatz.layout, finer.equations, finer.tensors())
+        return Refined(finer.ansatz.layout, finer.tensors())
 
 
 def _estimate(network: TrainedNetwork, plan: Plan) -> Estimate | None:

@@ -11,6 +11,7 @@ from torch import Tensor
 from apnn.compiler.checks.overrides import FEWEST_NODES
 from apnn.compiler.layout import Layout
 from apnn.compiler.settings import SET_SIZE_STEPS, AxisBasis, Discretization
+from apnn.runtime.equations import rebuilt
 from apnn.runtime.network.trained import TrainedNetwork
 from apnn.runtime.velocity.space import VelocitySpace
 
@@ -21,10 +22,14 @@ EXACT_PASSIVE_SIZE = 5  # with polynomials up to this many, an axis without tran
 
 def resized(layout: Layout, factor: float, most: float = math.inf) -> Discretization:
     """The basis with about `factor` times the functions along each axis, or fewer to stay within `most` channels."""
-    kinetic = sum(each.role != "field" for each in layout.variables)
-    while kinetic * (found := _scaled(layout, factor)).size > most and factor > 0.01:
+    while channel_count(layout, found := _scaled(layout, factor)) > most and factor > 0.01:
         factor *= 0.95
     return found
+
+
+def channel_count(layout: Layout, basis: Discretization) -> int:
+    """The coefficients of all the functions of velocity at one point."""
+    return basis.size * sum(each.role != "field" for each in layout.variables)
 
 
 def _scaled(layout: Layout, factor: float) -> Discretization:
@@ -69,10 +74,10 @@ def lifted(values: Tensor, matrix: Tensor) -> Tensor:
 
 
 def rebased(network: TrainedNetwork, discretization: Discretization) -> TrainedNetwork:
-    ansatz, layout = network.ansatz, network.ansatz.layout
-    if discretization == layout.settings.discretization:
+    ansatz = network.ansatz
+    layout, equations = rebuilt(ansatz.layout, network.equations, discretization)
+    if equations is network.equations:
         return network
-    equations = type(network.equations)(discretization)
     matrix = transfer(network.equations.space, equations.space)
     # A new function is scaled like the old ones that it overlaps.
     kinship = torch.nn.functional.normalize(matrix.square() + 1e-12, p=1, dim=0, eps=0)
@@ -82,5 +87,4 @@ def rebased(network: TrainedNetwork, discretization: Discretization) -> TrainedN
             scale = (head.scale.log() @ kinship).exp()
             weight = ansatz.constrain(head, head.weights()) @ matrix / scale
             tensors |= {f"heads.{index}.weight": weight.squeeze(1), f"heads.{index}.scale": scale}
-    settings = replace(layout.settings, discretization=discretization)
-    return TrainedNetwork(replace(layout, settings=settings), equations, tensors)
+    return TrainedNetwork(layout, equations, tensors)

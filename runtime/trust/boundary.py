@@ -18,10 +18,10 @@ from apnn.runtime.network.trained import TrainedNetwork
 from apnn.runtime.state import Quadrature, State
 from apnn.runtime.training.conditions import NODES
 from apnn.runtime.trust.change import Cause, Change
-from apnn.runtime.trust.linear import Channels, MeanState, joined
+from apnn.runtime.trust.linear import Channels, MeanState, at_rates, joined
 from apnn.runtime.trust.modes import Modes
 from apnn.runtime.trust.plan import POINTS_PER_MODE
-from apnn.runtime.trust.points import RandomRule, length, scatter
+from apnn.runtime.trust.points import RandomRule, scatter
 
 POINTS = 128
 CONDITION_POINTS = 16
@@ -38,12 +38,11 @@ class Boundary:
         self.network, self.layout, self.region, self.rule = network, network.ansatz.layout, region, rule
         sides = [side | dict(member) for side in _sides(self.layout, region)]
         free = [each for each in self.layout.inputs if each.name not in sides[0]]
-        count = CONDITION_POINTS if region.kind == "conditions" else POINTS
+        count, functionals = POINTS, []
+        if region.kind == "conditions":
+            count, functionals = CONDITION_POINTS, [each for each in self.layout.regions if each.kind == "functional"]
         clouds = [scatter(network.ansatz.layers, free, side, count) for side in sides]
         self.cloud, self.modes = clouds[0], Modes(free, max(1, len(clouds[0]) // POINTS_PER_MODE))
-        functionals = [
-            each for each in self.layout.regions if each.kind == "functional" and region.kind == "conditions"
-        ]
         self._integrals = {each.name: self._integral(each) for each in functionals}
         self._indices = jets.closure(index for each in (region, *functionals) for index in each.derivatives)
         self._states = [network.state({**each.at, **rule.nodes}, self._indices) for each in clouds]
@@ -58,13 +57,8 @@ class Boundary:
         if not blocks:
             return
         # A slope that is wrong stands for a value that is wrong over the longest wave.
-        rates = {each.name: math.pi / length(each) for each in self.layout.inputs}
-        response = torch.stack(
-            [math.prod(rates[name] for name in index) * block for index, block in blocks.items()]
-        ).sum(dim=0)
-        gram = response.T @ response
-        ridge = RIDGE**2 * torch.linalg.eigvalsh(gram)[-1] * torch.eye(len(gram), dtype=torch.float64)
-        mending = torch.linalg.solve_ex(gram + ridge, response.T).result
+        rates = {each.name: math.pi / each.length for each in self.layout.inputs}
+        mending = _damped_inverse(at_rates(blocks, rates))
         mismatches: list[tuple[Cause, Tensor]] = [("boundary", mismatch @ seeds.T)]
         if self.region.kind == "face" and () in blocks:
             mismatches += [(each.cause, each.at(self.cloud.at, ()) @ blocks[()].T) for each in interior]
@@ -97,11 +91,9 @@ class Boundary:
     def _integral(self, region: Region) -> Quadrature:
         """The nodes of a functional of the conditions, at each point of the cloud."""
         functional = next(each for each in self.layout.functionals if each.name == region.name)
-        (inner, weights), count = stencil(self.layout, functional, NODES), len(self.cloud)
-        at = {name: values.repeat_interleave(len(weights), dim=0) for name, values in self.cloud.at.items()}
-        at |= {name: values.repeat(count)[:, None, None] for name, values in inner.items()}
-        state = self.network.state(at | dict(self.rule.nodes), region.derivatives)
-        return Quadrature((state,), (weights.repeat(count) / count).sqrt()[:, None, None])
+        inner, count = stencil(self.layout, functional, NODES), len(self.cloud)
+        state = self.network.state({**inner.around(self.cloud.at, count), **self.rule.nodes}, region.derivatives)
+        return Quadrature((state,), (inner.weights.repeat(count) / count).sqrt()[:, None, None])
 
 
 def boundary_regions(layout: Layout) -> list[Region]:
@@ -116,6 +108,13 @@ def _sides(layout: Layout, region: Region) -> list[dict[str, float]]:
     across = next(each for each in layout.inputs if each.name == name)
     ends = {"lower": across.lower, "upper": across.upper}
     return [{across.name: ends[side]} for side in (ends if region.kind == "periodic" else [region.side or "lower"])]
+
+
+def _damped_inverse(response: Tensor) -> Tensor:
+    gram = response.T @ response
+    ridge = RIDGE**2 * torch.linalg.eigvalsh(gram)[-1] * torch.eye(len(gram), dtype=torch.float64)
+    inverse: Tensor = torch.linalg.solve_ex(gram + ridge, response.T).result
+    return inverse
 
 
 def _sketch(rows: int, most: int) -> Tensor:

@@ -12,8 +12,7 @@ from apnn.compiler.layout import Layout
 from apnn.runtime.equations import CompiledEquations
 from apnn.runtime.state import State
 from apnn.runtime.trust.change import STEP
-from apnn.runtime.trust.linear import Channels, MeanState, joined
-from apnn.runtime.trust.points import length
+from apnn.runtime.trust.linear import Channels, MeanState, at_rates, joined
 
 CHUNK_ENTRIES = 1 << 19
 
@@ -29,9 +28,8 @@ class ErrorEquations:
         self._range = torch.eye(rows(mean.still).shape[-1], dtype=torch.float64)
         blocks = mean.jacobian(rows, layout.regions[0].derivatives, self._range)
         if len(self._range) > mean.channels.size:  # some rows follow from others, as a micro residual's moments do
-            rates = {each.name: math.e * (1 + place) / length(each) for place, each in enumerate(layout.inputs)}
-            generic = sum(math.prod(rates[name] for name in index) * block for index, block in blocks.items())
-            self._range = torch.linalg.qr(generic).Q
+            generic = {each.name: math.e * (1 + place) / each.length for place, each in enumerate(layout.inputs)}
+            self._range = torch.linalg.qr(at_rates(blocks, generic)).Q
         self.derivatives = list(blocks)
         self._blocks = (self._range.T @ torch.stack(list(blocks.values()))).to(torch.complex128)
 
@@ -57,7 +55,7 @@ def equation_rows(layout: Layout, equations: CompiledEquations, state: State) ->
     slopes = {f"{name}_d{each.name}" for name in terms for each in layout.space}
     space = equations.space
     return {
-        name: rows if rows.shape[-1] != len(space.weights) or rows.shape[-1] == space.size else space.project(rows)
+        name: space.project(rows) if rows.shape[-1] == len(space.weights) != space.size else rows
         for name, rows in terms.items()
         if name not in slopes
     }

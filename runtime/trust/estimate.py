@@ -10,6 +10,7 @@ from torch import Tensor
 from apnn.compiler.derivation.shocks import SHOCK_TIME
 from apnn.runtime.network.layers import Layers
 from apnn.runtime.network.trained import TrainedNetwork
+from apnn.runtime.random_space import statistics
 from apnn.runtime.trust.bases import lifted, rebased, transfer
 from apnn.runtime.trust.boundary import Boundary, boundary_regions
 from apnn.runtime.trust.change import CAUSES, Change, Reading, readings, responses
@@ -17,7 +18,7 @@ from apnn.runtime.trust.errors import Error, Estimate
 from apnn.runtime.trust.interior import Interior
 from apnn.runtime.trust.linear import Channels
 from apnn.runtime.trust.plan import Plan
-from apnn.runtime.trust.points import Cloud, extent, members, random_rule, scatter
+from apnn.runtime.trust.points import Cloud, members, random_rule, scatter
 
 OUTPUT_POINTS = 256
 FUNCTIONAL_POINTS = 32  # each costs a whole quadrature
@@ -42,7 +43,8 @@ class Estimator:
         # At first all waves lie within the smear of a thin shock, so only the final time says how good such a run is.
         views = slice(-1 if self.order == 1 else None, None)
         errors = {name: _error(torch.stack([each[name][views] for each in squares]).mean(dim=0)) for name in squares[0]}
-        outputs, unknowns = ({k.name: v for k, v in errors.items() if k.output == kind} for kind in (True, False))
+        outputs = {reading.name: error for reading, error in errors.items() if reading.output}
+        unknowns = {reading.name: error for reading, error in errors.items() if not reading.output}
         return Estimate(outputs, unknowns, max(imbalances), self.plan.finer, self.order)
 
     def _member(self, member: Mapping[str, float]) -> tuple[dict[Reading, Tensor], float]:
@@ -61,34 +63,37 @@ class Estimator:
         causes = [each.cause for each in changes]
         membership = views.new_tensor([[each == cause for cause in CAUSES] for each in causes])
         squares = {}
-        for name, values in responses(self.model, self.channels, changes, cloud, self.rule).items():
+        for reading, values in responses(self.model, self.channels, changes, cloud, self.rule).items():
             if self.plan.finer:  # the start and the integrals over velocity have a truncation of their own
-                values[1 + causes.index("velocity")] += lifted(own[name], self._transfer) - values[0]
-            for suffix, column in self._columns(values, name.output).items():
-                levels, effects = torch.stack([column[0], column[0] - views[0] @ column[0]]), column[1:] - column[0]
-                sizes, errors = (
-                    (views @ each.norm(dim=2).T ** self.order) ** (2 / self.order) for each in (levels, effects)
-                )
-                squares[Reading(name.name + suffix, name.output)] = torch.cat([sizes, errors @ membership], dim=1)
+                values[1 + causes.index("velocity")] += lifted(own[reading], self._transfer) - values[0]
+            for suffix, column in self._columns(values, reading.output).items():
+                plain, effects = column[0], column[1:] - column[0]
+                sizes = self._squared_norms(torch.stack([plain, plain - views[0] @ plain]), views)
+                errors = self._squared_norms(effects, views) @ membership
+                squares[Reading(reading.name + suffix, reading.output)] = torch.cat([sizes, errors], dim=1)
+        return squares
+
+    def _squared_norms(self, functions: Tensor, views: Tensor) -> Tensor:
+        """(functions, points, C) → (views, functions)."""
+        squares: Tensor = (views @ functions.norm(dim=2).T ** self.order) ** (2 / self.order)
         return squares
 
     def _views(self, member: Mapping[str, float]) -> tuple[Cloud, Tensor]:
         """Points, and their weights (views, points) over the whole domain and at the final time."""
         layers, count = self.model.ansatz.layers, FUNCTIONAL_POINTS if self.layout.functionals else OUTPUT_POINTS
-        clouds = [scatter(layers, extent(self.layout), member, count)]
+        clouds = [scatter(layers, self.layout.extent, member, count)]
         if (time := self.layout.time) is not None:
             clouds.append(scatter(layers, self.layout.space, {**member, time.name: time.upper}, count // 2))
         views: Tensor = torch.block_diag(*(each.weights for each in clouds))
         return Cloud({name: torch.cat([each.at[name] for each in clouds]) for name in clouds[0].at}, views[0]), views
 
-    def _columns(self, values: Tensor, statistics: bool) -> dict[str, Tensor]:
+    def _columns(self, values: Tensor, is_output: bool) -> dict[str, Tensor]:
         """A reading and its changes → by suffix, (1 + changes, points, C): as it is, and without each change."""
         values = self._norm(values) if values.shape[-1] > 1 else values
         values = torch.cat([values[:1], values[:1] - values[1:]])
-        if not (statistics and self.layout.random):
-            return {"": (values * self.rule.weights.sqrt()[:, None]).flatten(2)}
-        mean = self.rule.weights @ values
-        return {"_mean": mean, "_std": (self.rule.weights @ (values - mean[:, :, None]).square()).sqrt()}
+        if is_output and self.layout.random:
+            return statistics(values, self.rule.weights)
+        return {"": (values * self.rule.weights.sqrt()[:, None]).flatten(2)}
 
 
 def _error(squares: Tensor) -> Error:

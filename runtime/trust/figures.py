@@ -8,7 +8,7 @@ from torch import Tensor
 from apnn.runtime.network.trained import TrainedNetwork
 from apnn.runtime.trust.bases import resized, transfer
 from apnn.runtime.trust.linear import distributions
-from apnn.runtime.trust.points import extent, members, random_rule, scatter
+from apnn.runtime.trust.points import members, random_rule, scatter
 from apnn.runtime.velocity.space import VelocitySpace
 
 POINTS = 128
@@ -29,7 +29,7 @@ def solution_figures(network: TrainedNetwork) -> dict[str, float]:
     nodes = random.nodes or random_rule(layout).nodes
     entries = len(space.weights) * max((z.numel() for z in nodes.values()), default=1)
     count = max(8, min(POINTS, int(NODE_ENTRIES / entries)))
-    cloud = scatter(network.ansatz.layers, extent(layout), members(layout)[-1], count)
+    cloud = scatter(network.ansatz.layers, layout.extent, members(layout)[-1], count)
     state = network.state({**cloud.at, **nodes}, [()])
     shorter = resized(layout, SHORTER)
     figures: dict[str, list[float]] = {}

@@ -17,7 +17,7 @@ from apnn.runtime.trust.error_equations import CHUNK_ENTRIES, ErrorEquations, eq
 from apnn.runtime.trust.linear import Channels, MeanState, distributions, joined
 from apnn.runtime.trust.modes import Modes
 from apnn.runtime.trust.plan import Plan
-from apnn.runtime.trust.points import Cloud, RandomRule, extent, length, scatter
+from apnn.runtime.trust.points import Cloud, RandomRule, scatter
 
 MEAN_POINTS = 256
 ZONE_CONTRAST = 10.0  # of the collision frequency within a zone
@@ -34,7 +34,7 @@ class Interior:
         self, model: TrainedNetwork, channels: Channels, plan: Plan, member: Mapping[str, float], rule: RandomRule
     ) -> None:
         self.model, self.layout, self.plan, self.rule = model, model.ansatz.layout, plan, rule
-        self.cloud = scatter(model.ansatz.layers, extent(self.layout), member, plan.points)
+        self.cloud = scatter(model.ansatz.layers, self.layout.extent, member, plan.points)
         few = self.cloud.first(MEAN_POINTS)
         state = model.state({**few.at, **rule.nodes}, [()])
         self._zones = self._partition(channels, state)
@@ -62,7 +62,7 @@ class Interior:
     def solve(self, sources: Mapping[Cause, Tensor]) -> tuple[list[Change], float]:
         """The error that each source causes, and the imbalance of the conservation laws."""
         stacked = torch.stack(list(sources.values()), dim=1)
-        modes = Modes(extent(self.layout), self.plan.modes, self._uniform)
+        modes = Modes(self.layout.extent, self.plan.modes, self._uniform)
         errors = torch.zeros(())
         for zone, row in zip(self._zones, self._equations, strict=True):
             fitted = modes.fit(self.cloud, stacked * zone[:, None, None, None])
@@ -100,10 +100,8 @@ class Interior:
 
     def _imbalance(self, equations: ErrorEquations, source: Tensor) -> float:
         """What a uniform `source` (rows,) adds to the conserved moments, relative to their size."""
-        rates = {
-            each.name: 1 / length(each) if each.role == "time" else 1j * math.pi / length(each) * (not self._uniform)
-            for each in extent(self.layout)
-        }
+        wave = 0 if self._uniform else 1j * math.pi
+        rates = {each.name: (1 if each.role == "time" else wave) / each.length for each in self.layout.extent}
         slopes = {name: torch.tensor([rate], dtype=torch.complex128) for name, rate in rates.items()}
         drift = equations.solve(slopes, source[None, None].to(torch.complex128))
         steps = STEP * torch.cat([0 * drift.real, drift.real, drift.imag])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 
 import torch
@@ -76,6 +77,11 @@ class MeanState:
         combined = (rows(self.shifted(shifts.__getitem__)).mean(dim=1) * seeds).sum()
         slopes = torch.autograd.grad(combined, list(shifts.values()), materialize_grads=True)
         return {index: slope[:, 0] for index, slope in zip(shifts, slopes, strict=True) if slope.any()}
+
+
+def at_rates(blocks: Mapping[Index, Tensor], rates: Mapping[str, float]) -> Tensor:
+    """The `blocks` of a Jacobian as one matrix, for a function that changes at these `rates` along the coordinates."""
+    return torch.stack([math.prod(rates[name] for name in index) * each for index, each in blocks.items()]).sum(dim=0)
 
 
 def joined(terms: Mapping[str, Tensor]) -> Tensor:

@@ -19,7 +19,7 @@ from torch import Tensor
 from apnn.compiler.layout import Input
 from apnn.runtime.network.jets import Index
 from apnn.runtime.state import Coordinates
-from apnn.runtime.trust.points import Cloud, length
+from apnn.runtime.trust.points import Cloud
 
 MOST_POLYNOMIALS = 10  # the eigenvectors of more are too nearly parallel
 MOST_WAVES = 48
@@ -44,11 +44,11 @@ class Modes:
         self.size = degrees * len(self._waves)
         self.slopes: dict[str, Tensor] = {}
         if self._time is not None:
-            self.slopes[self._time.name] = rates.repeat_interleave(len(self._waves)) / length(self._time)
+            self.slopes[self._time.name] = rates.repeat_interleave(len(self._waves)) / self._time.length
         constant = ~self._waves.any(dim=1) & (not uniform)
         for place, each in enumerate(self._space):
-            numbers = torch.where(constant, math.pi / length(each), self._waves[:, place])
-            leak = 0.0 if each.periodic else LEAK * place / length(each)
+            numbers = torch.where(constant, math.pi / each.length, self._waves[:, place])
+            leak = 0.0 if each.periodic else LEAK * place / each.length
             self.slopes[each.name] = (1j * numbers + leak).repeat(degrees)
 
     def factor(self, index: Index) -> Tensor:
@@ -80,7 +80,7 @@ class Modes:
         if self._time is None:
             return waves
         degrees = np.arange(len(self._eigenvectors))
-        position = 2 * (at[self._time.name].flatten().numpy() - self._time.lower) / length(self._time) - 1
+        position = 2 * (at[self._time.name].flatten().numpy() - self._time.lower) / self._time.length - 1
         polynomials = torch.from_numpy(legendre.legvander(position, degrees[-1]) * np.sqrt(2 * degrees + 1)).to(waves)
         polynomials = polynomials if combinations is None else polynomials @ combinations
         return (polynomials[:, :, None] * waves[:, None]).flatten(1)
@@ -101,4 +101,4 @@ def _longest_waves(space: Sequence[Input], count: int) -> Tensor:
     turns = [[n + 0.5 * (not each.periodic) for n in range(-reach, reach + 1)] for each in space]
     half = [each for each in itertools.product(*turns) if each >= (0.0,) * len(space)]
     chosen = torch.tensor(sorted(half, key=lambda each: math.hypot(*each))[:count], dtype=torch.float64)
-    return 2 * math.pi * chosen / chosen.new_tensor([length(each) for each in space])
+    return 2 * math.pi * chosen / chosen.new_tensor([each.length for each in space])

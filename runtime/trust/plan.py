@@ -12,10 +12,11 @@ import torch
 
 from apnn.compiler.layout import Layout
 from apnn.compiler.settings import Discretization
-from apnn.runtime.trust.bases import resized
+from apnn.runtime.trust.bases import channel_count, resized
 from apnn.runtime.trust.points import members, random_rule
 
-FINER = {False: 4 / 3, True: 1.18}  # functions along an axis, by whether the basis is large
+FINER = 4 / 3  # times the functions along an axis
+FINER_IF_LARGE = 1.18
 LARGE_BASIS = 100
 MOST_CHANNELS = 900  # the error equations are dense in them
 POINT_ENTRIES = 3e6  # points × random nodes × derivatives × channels
@@ -44,9 +45,8 @@ class Plan:
 
 def planned(layout: Layout, effort: float = 1.0) -> Plan:
     own = layout.settings.discretization
-    kinetic = sum(each.role != "field" for each in layout.variables)
-    basis = resized(layout, FINER[own.size > LARGE_BASIS], MOST_CHANNELS)
-    channels, shares = max(kinetic * basis.size, 1), math.sqrt(len(members(layout)))
+    basis = resized(layout, FINER_IF_LARGE if own.size > LARGE_BASIS else FINER, MOST_CHANNELS)
+    channels, shares = max(channel_count(layout, basis), 1), math.sqrt(len(members(layout)))
     nodes = len(random_rule(layout).weights)
     entries = nodes * (2 + len(layout.space)) * channels * shares
     points = _within(2 ** round(math.log2(effort * min(POINT_ENTRIES / entries, POINTS[1] / shares))), POINTS)

@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 
 from apnn.compiler.layout import Input, Layout
-from apnn.runtime.chaos import ChaosBasis, inverse_cdf
+from apnn.runtime.chaos import Array, ChaosBasis, quantiles
 from apnn.runtime.network.layers import Layers
-from apnn.runtime.results.domain import Array
+from apnn.runtime.random_space import random_nodes
+from apnn.runtime.sobol import sobol_points
 
 SEED = 7_919  # of the scrambling, which makes these points other than those of training
 PARAMETER_VALUES = 4
@@ -61,34 +62,19 @@ def random_rule(layout: Layout) -> RandomRule:
     variables, method = layout.uncertainty.variables, layout.uncertainty.method
     modes = layout.settings.discretization.random_modes
     if method == "sampling" or (modes + 1) ** len(variables) > MOST_GAUSS_NODES:
-        units = _strata(len(variables), RANDOM_DRAWS)
-        nodes = np.stack([inverse_cdf(*pair) for pair in zip(variables, units, strict=True)])
-        weights, kept = np.full(RANDOM_DRAWS, 1 / RANDOM_DRAWS), None
-    else:
-        basis = ChaosBasis(variables, modes, modes + 1, method == "collocation")
-        nodes, weights, kept = basis.nodes.T, basis.weights, torch.from_numpy((basis.analysis @ basis.synthesis).T)
-    at = {name: torch.tensor(z)[None, :, None] for name, z in zip(layout.random, nodes, strict=True)}
-    return RandomRule(at, torch.tensor(weights), kept)
+        draws = quantiles(variables, _strata(len(variables), RANDOM_DRAWS))
+        weights = torch.full((RANDOM_DRAWS,), 1 / RANDOM_DRAWS, dtype=torch.float64)
+        return RandomRule(random_nodes(layout.random, draws), weights)
+    basis = ChaosBasis(variables, modes, modes + 1, method == "collocation")
+    kept = torch.from_numpy((basis.analysis @ basis.synthesis).T)
+    return RandomRule(random_nodes(layout.random, basis.nodes.T), torch.from_numpy(basis.weights), kept)
 
 
 def members(layout: Layout) -> list[dict[str, float]]:
     """A few values of the parameters that range, each of which makes a problem of its own."""
     ranging = [each for each in layout.inputs if each.role == "parameter"]
-    return [
-        {
-            each.name: each.lower * (each.upper / each.lower) ** unit if each.log else each.lower + length(each) * unit
-            for each, unit in zip(ranging, units, strict=True)
-        }
-        for units in (_strata(len(ranging), PARAMETER_VALUES).T.tolist() if ranging else [[]])
-    ]
-
-
-def extent(layout: Layout) -> list[Input]:
-    return [each for each in layout.inputs if each.role != "parameter"]
-
-
-def length(coordinate: Input) -> float:
-    return coordinate.upper - coordinate.lower
+    rows = _strata(len(ranging), PARAMETER_VALUES).T.tolist() if ranging else [[]]
+    return [{each.name: each.at(share) for each, share in zip(ranging, row, strict=True)} for row in rows]
 
 
 def scatter(layers: Layers, free: Sequence[Input], fixed: Mapping[str, float], count: int) -> Cloud:
@@ -96,9 +82,9 @@ def scatter(layers: Layers, free: Sequence[Input], fixed: Mapping[str, float], c
     count = count if free else 1
     at = {name: torch.full((count, 1, 1), value, dtype=torch.float64) for name, value in fixed.items()}
     weights = np.ones(count)
-    for coordinate, units in zip(free, _sobol(len(free), count), strict=False):
+    for coordinate, units in zip(free, sobol_points(len(free), count, SEED), strict=True):
         shares, density = _graded(units, _layer_widths(layers, coordinate, at))
-        at[coordinate.name] = torch.from_numpy(coordinate.lower + length(coordinate) * shares)[:, None, None]
+        at[coordinate.name] = coordinate.at(torch.from_numpy(shares))[:, None, None]
         weights = weights / density
     return Cloud(at, torch.from_numpy(weights / weights.sum()))
 
@@ -108,10 +94,10 @@ def _layer_widths(layers: Layers, coordinate: Input, at: Mapping[str, Tensor]) -
     if coordinate.role == "time":
         widths = [YOUNG_FRONT] * layers.spreading
         if layers.thin:
-            widths.append(float(torch.as_tensor(layers.collision_time(at)).min()) / length(coordinate))
+            widths.append(float(torch.as_tensor(layers.collision_time(at)).min()) / coordinate.length)
         return {0: min(widths)} if widths else {}
     width = layers.layout.settings.network.wall_layers.get(coordinate.name)
-    return {} if width is None else dict.fromkeys((0, 1), width / length(coordinate))
+    return {} if width is None else dict.fromkeys((0, 1), width / coordinate.length)
 
 
 def _graded(units: Array, widths: Mapping[int, float]) -> tuple[Array, Array]:
@@ -126,11 +112,6 @@ def _graded(units: Array, widths: Mapping[int, float]) -> tuple[Array, Array]:
     return np.interp(units, below, table), (below[cells] - below[cells - 1]) / (table[cells] - table[cells - 1])
 
 
-def _sobol(dimension: int, count: int) -> Array:
-    engine = torch.quasirandom.SobolEngine(max(dimension, 1), scramble=True, seed=SEED)
-    return np.asarray(engine.draw(count, dtype=torch.float64).numpy().T + 2.0**-31)
-
-
 def _strata(dimension: int, count: int) -> Array:
     """(dimension, count): the middles of `count` equal parts of [0, 1], in an order of its own for each dimension."""
-    return (np.floor(_sobol(dimension, count) * count) + 0.5) / count
+    return (np.floor(sobol_points(dimension, count, SEED) * count) + 0.5) / count

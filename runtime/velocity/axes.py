@@ -42,6 +42,12 @@ class AxisRule(ABC):
         """The basis functions as operators take them, differentiated `order` times: (size, n)."""
         return self.functions(self.nodes, order)
 
+    def _set_orthonormal(self, nodes: Array, weights: Array) -> None:
+        """For functions that are orthonormal in the plain measure."""
+        self.nodes = self.fine_nodes = nodes
+        self.weights, self.measure = weights, np.ones(len(nodes))
+        self.analysis = self.fine_analysis = (self.functions(nodes) * weights).T
+
     def _set_nodal(self, nodes: Array, weights: Array, thermal_speed: float, center: float = 0.0) -> None:
         self.size, self.weights = len(nodes), weights
         self.nodes = self.fine_nodes = nodes
@@ -91,9 +97,7 @@ class Legendre(AxisRule):
         self.size = basis.size
         self._middle, self._half = sum(basis.range) / 2, (basis.range[1] - basis.range[0]) / 2
         scaled, weights = legendre.leggauss(basis.nodes)
-        self.nodes = self.fine_nodes = self._middle + self._half * scaled
-        self.weights, self.measure = self._half * weights, np.ones(basis.nodes)
-        self.analysis = self.fine_analysis = (self.functions(self.nodes) * self.weights).T
+        self._set_orthonormal(self._middle + self._half * scaled, self._half * weights)
 
     def functions(self, points: Array, order: int = 0) -> Array:
         series = legendre.legder(np.diag(np.sqrt((np.arange(self.size) + 0.5) / self._half)), order, 1 / self._half)
@@ -105,9 +109,8 @@ class Fourier(AxisRule):
 
     def __init__(self, basis: AxisBasis) -> None:
         self.size, self._lower, self._period = basis.size, basis.range[0], basis.range[1] - basis.range[0]
-        self.nodes = self.fine_nodes = self._lower + self._period * (np.arange(basis.nodes) + 0.5) / basis.nodes
-        self.weights, self.measure = np.full(basis.nodes, self._period / basis.nodes), np.ones(basis.nodes)
-        self.analysis = self.fine_analysis = (self.functions(self.nodes) * self.weights).T
+        nodes = self._lower + self._period * (np.arange(basis.nodes) + 0.5) / basis.nodes
+        self._set_orthonormal(nodes, np.full(basis.nodes, self._period / basis.nodes))
 
     def functions(self, points: Array, order: int = 0) -> Array:
         places = np.arange(self.size)[:, None]

@@ -14,7 +14,8 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.linalg import block_diag
 
-from apnn.runtime.velocity.burnett import Array, burnett_functions, pair_expansion
+from apnn.runtime.velocity.axes import Array
+from apnn.runtime.velocity.burnett import burnett_table, pair_expansion
 from apnn.runtime.velocity.scattering import Kernel, collision_frequency, scattering_matrices
 
 # The most entries of the (Burnett functions, nodes) matrix that are held at once.
@@ -42,18 +43,15 @@ def linearized_boltzmann(values: Array, nodes: Array, weights: Array, kernel: Ke
     step = max(CHUNK_ENTRIES // sum(sizes), 1)
     chunks = [slice(start, start + step) for start in range(0, len(nodes), step)]
 
-    def basis(chunk: slice) -> Array:
-        return np.concatenate([part.reshape(-1, part.shape[-1]) for part in burnett_functions(degree, nodes[chunk])])
-
     functions = values.reshape(-1, len(nodes))
     coefficients = np.zeros((sum(sizes), len(functions)))
     for chunk in chunks:
-        coefficients += basis(chunk) @ (functions[:, chunk] * weights[chunk]).T
+        coefficients += burnett_table(degree, nodes[chunk]) @ (functions[:, chunk] * weights[chunk]).T
     for block, part in zip(blocks, np.split(coefficients, np.cumsum(sizes)[:-1]), strict=True):
         part[:] = (block @ part.reshape(len(block), -1)).reshape(part.shape)
     result = np.empty(functions.shape)
     for chunk in chunks:
-        result[:, chunk] = coefficients.T @ basis(chunk)
+        result[:, chunk] = coefficients.T @ burnett_table(degree, nodes[chunk])
     return result.reshape(values.shape)
 
 
@@ -64,8 +62,7 @@ def with_jumps(values: Array, nodes: Array, weights: Array, kernel: Kernel, degr
     `degree`, only the gain is cut: L ≈ P (L + ν) P − ν. That is taken between the functions without conserved moments.
     The functions are made orthonormal under `weights`, so that L is symmetric and conserves on any rule.
     """
-    functions = np.concatenate([part.reshape(-1, len(nodes)) for part in burnett_functions(degree, nodes)])
-    blocks = burnett_blocks(kernel, degree)
+    functions, blocks = burnett_table(degree, nodes), burnett_blocks(kernel, degree)
     matrix = block_diag(*(np.kron(block, np.eye(2 * harmonic + 1)) for harmonic, block in enumerate(blocks)))
     degrees = [np.repeat(2 * np.arange(len(block)) + own, 2 * own + 1) for own, block in enumerate(blocks)]
     order = np.argsort(np.concatenate(degrees), kind="stable")  # the five invariants come first

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
-Array = NDArray[np.float64]
+from apnn.runtime.velocity.axes import Array
+
 Indices = NDArray[np.int64]
 
 
@@ -52,6 +53,11 @@ def burnett_functions(degree: int, velocities: Array) -> Iterator[Array]:
     speed = np.linalg.norm(velocities, axis=1)
     for harmonic, angular in enumerate(spherical_harmonics(degree, velocities)):
         yield radial_functions(harmonic, degree, speed)[:, None] * angular
+
+
+def burnett_table(degree: int, velocities: Array) -> Array:
+    """All of `burnett_functions`, one to a row: (N, 3) → (functions, N)."""
+    return np.concatenate([part.reshape(-1, len(velocities)) for part in burnett_functions(degree, velocities)])
 
 
 @lru_cache(maxsize=2048)

@@ -24,8 +24,11 @@ class Chart:
     def velocities(self, coordinates: Sequence[Array]) -> list[Array]:
         if not self.size:
             return list(coordinates)
-        joint = self._rows.T[:, coordinates[0].astype(int)] if self._rows.size else None
-        return [*(unit_vector(coordinates[: self.size - 1]) if joint is None else joint), *coordinates[self.size :]]
+        if self._rows.size:
+            own = list(self._rows.T[:, coordinates[0].astype(int)])
+        else:
+            own = list(unit_vector(coordinates[: self.size - 1]))
+        return [*own, *coordinates[self.size :]]
 
     def coordinates(self, velocities: Sequence[Array]) -> list[Array]:
         """A vector of any length stands for its direction. A velocity that is not in the list gets the place −1."""

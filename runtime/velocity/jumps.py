@@ -10,7 +10,7 @@ import numpy as np
 
 from apnn.compiler.settings import AxisBasis
 from apnn.runtime.velocity.axes import RULES, Array, AxisRule
-from apnn.runtime.velocity.scattering import SMALLEST, adapted_rule
+from apnn.runtime.velocity.panels import SMALLEST, adapted_rule
 
 STENCIL = 6
 CELL_SAMPLES = 2048

@@ -3,7 +3,6 @@ import torch
 
 from apnn.compiler.pipeline import compile_spec
 from apnn.runtime.classical import solve_reference
-from apnn.runtime.equations import bind
 from apnn.runtime.functionals import output_state
 
 
@@ -15,9 +14,8 @@ class Solved:
         self.reference = solve_reference(
             lambda more: compile_spec(spec, [*settings, *more]), callback=self.messages.append, **options
         )
-        self.layout = self.reference.compiled.layout
-        self.equations = bind(self.reference.compiled.source)
         self.solution = self.reference.approximation
+        self.layout, self.equations = self.solution.layout, self.solution.equations
 
     def state(self, nodes=None, **at):
         columns = torch.broadcast_tensors(*(torch.as_tensor(each, dtype=torch.float64) for each in at.values()))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy import cos, exp, pi, sin
-from scipy import special
+from scipy import integrate, special
 
 from apnn.compiler.errors import InputError
 
@@ -187,3 +187,22 @@ def test_a_shear_wave_in_the_diffusive_scaling_decays_by_its_viscosity(solved):
         "outputs": ["u"],
     }
     assert solved(spec)(t=X / 2, x=1)["u"] == pytest.approx(sin(1) * exp(-X), abs=1e-6)
+
+
+def test_a_grid_is_refined_beside_polynomials_that_are_resolved(solved):
+    """Against the equations of the moments ∫ exp(inθ) f dθ, at Gauss nodes of the frequency."""
+    omega, weights = special.roots_hermitenorm(30)
+    n = np.arange(1, 25)[:, None]
+
+    def rates(t, flat):
+        moments = np.vstack([np.ones(30), flat.reshape(24, 30), np.zeros(30)])
+        order = moments[1] @ weights / weights.sum()
+        own = (0.3j * n * omega - 0.25 * n**2) * moments[1:-1]
+        return (own + n * (order * moments[:-2] - order.conjugate() * moments[2:])).ravel()
+
+    start = (0.2 * (n == 1) + 0j * omega).ravel()
+    first = integrate.solve_ivp(rates, (0, 4), start, rtol=1e-9, atol=1e-12).y[:30, -1]
+    run = solved("kuramoto", tolerance=1e-3)
+    assert run.reference.converged
+    assert run.reference.resolution["velocity"] < 800
+    assert run(t=4)["r"] == pytest.approx(abs(first @ weights) / weights.sum(), rel=1e-4)

@@ -8,9 +8,10 @@ import torch
 from apnn.compiler.pipeline import compile_spec
 from apnn.runtime.classical.axes import Elements, Fourier
 from apnn.runtime.classical.grid import Grid
-from apnn.runtime.classical.reference import UNTRAINED
-from apnn.runtime.classical.stepping import STAGES, Radau, settle
+from apnn.runtime.classical.steady import settle
+from apnn.runtime.classical.stepping import STAGES, Radau
 from apnn.runtime.classical.system import DiscreteSystem
+from apnn.runtime.classical.untrained import UNTRAINED
 from apnn.runtime.equations import bind
 
 

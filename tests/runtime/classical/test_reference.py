@@ -3,10 +3,14 @@
 import numpy as np
 import pytest
 import torch
+import yaml
 from safetensors.torch import load, save
 
+import apnn
+from apnn.compiler.checks import sizes
 from apnn.compiler.errors import ApnnError, InputError
-from apnn.runtime.classical import load_reference, reference
+from apnn.compiler.pipeline import compile_spec
+from apnn.runtime.classical import ClassicalSolution, reference
 
 
 @pytest.fixture(scope="module")
@@ -15,7 +19,7 @@ def transport(solved):
 
 
 def test_the_tensors_alone_give_the_solution_back(transport):
-    again = load_reference(transport.layout, transport.equations, load(save(dict(transport.solution.tensors()))))
+    again = ClassicalSolution(transport.layout, transport.equations, load(save(dict(transport.solution.tensors()))))
     at = {"t": torch.rand(9, 1, 1).double() / 10, "x": torch.rand(9, 1, 1).double()}
     assert torch.equal(again.state(at, [()])("g"), transport.solution.state(at, [()])("g"))
 
@@ -23,7 +27,7 @@ def test_the_tensors_alone_give_the_solution_back(transport):
 def test_tensors_of_another_problem_are_refused(transport):
     tensors = dict(transport.solution.tensors())
     with pytest.raises(RuntimeError, match="not a reference solution"):
-        load_reference(transport.layout, transport.equations, tensors | {"g.1": tensors["g.1"][:-1]})
+        ClassicalSolution(transport.layout, transport.equations, tensors | {"g.1": tensors["g.1"][:-1]})
 
 
 def test_the_derivatives_satisfy_the_equations_between_nodes(transport):
@@ -45,6 +49,41 @@ def test_a_solution_that_does_not_settle_is_not_called_converged(solved, slab, m
     assert not run.reference.converged
     assert run.reference.differences["rho"] > 1e-5
     assert "stopped refining" in run.messages[-1]
+
+
+def test_refinement_stops_at_the_largest_basis_that_the_compiler_takes(solved, monkeypatch):
+    monkeypatch.setattr(sizes, "VELOCITY_FUNCTIONS", 40)
+    run = solved("landau_damping")
+    assert not run.reference.converged
+    assert "velocity basis of 49 functions" in run.messages[-1]
+
+
+def test_a_gas_that_a_network_takes_whole_is_split_in_one_compilation():
+    spec = {
+        "extends": "bgk_box",
+        "domain": {"space": {"z": None}},
+        "boundary": {"z": None},
+        "parameters": {"Kn": 1},
+        "initial": {"f": "maxwellian(1 + sin(2*pi*x)/100, 0, 1)"},
+    }
+    assert compile_spec(spec).settings.network.ansatz == "unsplit"
+    changes = []
+
+    def compile(settings):
+        changes.append(settings)
+        return compile_spec(spec, settings)
+
+    assert reference.solve_reference(compile, tolerance=0.1).compiled.settings.network.ansatz == "split"
+    assert sum(map(bool, changes)) == 1
+
+
+@pytest.mark.parametrize(("name", "ansatz"), [("transport_periodic", "split"), ("transport_2d", "unsplit")])
+def test_a_saved_run_states_no_choices_for_training(name, ansatz, tmp_path):
+    solution = apnn.reference(name, set={"loss.type": "relative"}, tolerance=0.1, out=tmp_path / "run")
+    stated = yaml.safe_load((tmp_path / "run" / "spec.yaml").read_text())
+    assert not {"loss", "training"} & stated.keys()
+    assert stated["network"] == {"ansatz": ansatz}
+    assert apnn.load(tmp_path / "run").to_xarray()["rho"].equals(solution.to_xarray()["rho"])
 
 
 def test_a_blow_up_is_an_error(solved, slab):

@@ -8,10 +8,10 @@ from scipy import optimize, special
 
 from apnn.compiler.errors import InputError
 from apnn.compiler.pipeline import compile_spec
-from apnn.runtime.classical.reference import UNTRAINED
 from apnn.runtime.classical.resolution import Resolution
 from apnn.runtime.classical.sweep import Sweep
 from apnn.runtime.classical.system import DiscreteSystem
+from apnn.runtime.classical.untrained import UNTRAINED
 from apnn.runtime.equations import bind
 
 X = np.linspace(0, 1, 23)

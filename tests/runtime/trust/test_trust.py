@@ -1,5 +1,6 @@
 import json
 import math
+import re
 
 import numpy as np
 import pytest
@@ -12,7 +13,9 @@ from apnn.runtime import trust
 from apnn.runtime.network.trained import TrainedNetwork
 from apnn.runtime.training.objective import Objective
 from apnn.runtime.trust import bases, plan, points
+from apnn.runtime.trust.errors import Error, Estimate
 from apnn.runtime.trust.modes import Modes
+from apnn.runtime.trust.verdict import judge
 
 X = (np.arange(64) + 0.5) / 64
 MODEST = {"network.most_features": 120, "training.points": 128}
@@ -124,6 +127,23 @@ def test_a_coarse_grid_that_the_user_set_is_kept_and_blamed(tmp_path, capsys):
     published = -0.16946257534  # the stress at k = 1, by Jiang and Luo
     true = abs(float(solution.evaluate(x=0.0)["Pxy"]) / published - 1)
     assert true / 2 < record["estimates"]["Pxy"] < 2 * true
+
+
+@pytest.mark.parametrize("pin", ["axes.v.size=4", "degree=3"])
+def test_the_advice_on_a_polynomial_basis_enlarges_it_however_it_was_set(pin):
+    problem = apnn.compile("transport_periodic", set=[f"discretization.{pin}"])
+    coarse = Error(1.0, 1.0, {"training": 0.0, "velocity": 0.1, "chaos": 0.0, "boundary": 0.0})
+    found = judge(problem.compiled.layout, Estimate({"rho": coarse}, {}, 0.0, True, 2), {}, pinned=True)
+    advised = apnn.compile(problem, set=re.findall(r"--set (\S+=\d+)", found.verdict))
+    assert advised.compiled.settings.discretization.size == 6
+
+
+def test_the_verdict_quotes_the_estimate_with_the_noise_of_a_fit():
+    found = trust.Check(None, {}, {"rho": 3e-3, "T": 4e-3, "u": 7.0}, vanishing=frozenset("u"))
+    noisy = found.widened({"rho": 4e-3, "u": 1.0})
+    assert noisy.estimates == pytest.approx({"rho": 5e-3, "T": 4e-3, "u": 7.0})
+    assert "is 4.0e-03, in T." in found.verdict
+    assert "is 5.0e-03, in rho." in noisy.verdict
 
 
 def test_a_basis_that_proves_too_coarse_is_raised(tmp_path):
