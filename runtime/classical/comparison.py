@@ -48,7 +48,7 @@ def _outputs(solution: ClassicalSolution, at: Coordinates, common: VelocitySpace
     state = output_state(layout, equations, solution.state, {**at, **nodes})
     outputs = equations.outputs(state) or {each.name: state(each.name) for each in layout.variables}
     stride = (len(common.weights) // VELOCITIES) | 1  # odd, or it might keep to one line of the grid
-    columns = {}
+    columns: dict[str, Tensor] = {}
     for name, output in outputs.items():
         values = torch.as_tensor(output, dtype=torch.float64) + weights.new_zeros(POINTS, len(weights), 1)
         if values.shape[-1] > 1:

@@ -31,7 +31,8 @@ class DiscreteSystem:
     ) -> None:
         self.compiled, self.equations, self.grid, self.limit, self.swept = compiled, equations, grid, limit, swept
         self.layout = layout = compiled.layout
-        self.time, self.began = (None, 0.0) if layout.time is None else (layout.time.name, layout.time.lower)
+        self.time = None if layout.time is None else layout.time.name
+        self.began = 0.0 if layout.time is None else layout.time.lower
         self.conditioned = bool(compiled.model.conditions)
         self.unknowns = Unknowns([v for v in layout.variables if not (limit and v.role == "remainder")], equations)
         interior = next(each for each in layout.regions if each.kind == "interior")
