@@ -114,7 +114,6 @@ def _classical(
 ) -> Solution:
     from apnn import provenance
     from apnn.runtime.classical import solve_reference
-    from apnn.runtime.equations import bind
     from apnn.runtime.results.solution import Solution
 
     messages: list[str] = []
@@ -143,7 +142,7 @@ def _classical(
         versions=provenance.versions(),
         settings=provenance.sections(found.compiled, "discretization") | {"resolution": found.resolution},
     )
-    compiled = found.compiled
-    solution = Solution(compiled, bind(compiled.source), found.approximation, record, take_snapshot(compiled))
+    compiled, approximation = found.compiled, found.approximation
+    solution = Solution(compiled, approximation.equations, approximation, record, take_snapshot(compiled))
     solution.measure_exact_errors()
     return solution

@@ -21,7 +21,7 @@ from apnn.compiler.errors import InputError
 from apnn.compiler.layout import Layout
 from apnn.compiler.pipeline import Compiled
 from apnn.runs import load
-from apnn.runtime.equations import CompiledEquations
+from apnn.runtime.equations import CompiledEquations, rebuilt
 from apnn.runtime.network.own import OwnModule, OwnNetwork
 from apnn.runtime.network.trained import TrainedNetwork, own_layout
 from apnn.runtime.results import folder, resumption
@@ -34,7 +34,7 @@ from apnn.runtime.training.hardware import sized_for
 from apnn.runtime.training.schedule import Budget, Report
 from apnn.runtime.training.session import Saver
 from apnn.runtime.training.team import Team
-from apnn.runtime.training.trainer import Method, Trainer, rebuilt
+from apnn.runtime.training.trainer import Method, Trainer
 
 SAVING_SECONDS = 0.2
 EXACT_SECONDS = 1.0  # to compare with `exact`, which may take another compilation

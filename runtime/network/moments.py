@@ -7,7 +7,6 @@ code takes a moment as `coefficients @ matrix`. It has no branches, so one trial
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -19,42 +18,45 @@ from apnn.runtime.functionals import output_state
 from apnn.runtime.state import Coordinates, State
 
 
-@dataclass(frozen=True)
 class Moments:
-    """Stands for coefficients (…, K) of which only the part `along` the orthonormal columns of `span` (K, m) is known.
+    """Stands for coefficients (…, K) of which only the `products` with some `matrices` are known, side by side.
 
-    It is no tensor, so any use but the taking of a moment raises an error.
+    It is no tensor, so any other use raises an error.
     """
 
-    along: Tensor
-    span: Tensor
+    def __init__(self, products: Tensor, matrices: Sequence[Tensor]) -> None:
+        parts = products.split([each.shape[1] for each in matrices], dim=-1)
+        self._products = dict(zip(matrices, parts, strict=True))  # a tensor is a key by its identity
 
     def __matmul__(self, matrix: Tensor) -> Tensor:
-        return self.along @ (self.span.T @ matrix)
+        return self._products[matrix]
 
 
-def spans_read(layout: Layout, equations: CompiledEquations) -> dict[str, Tensor]:
-    """The `span` of each variable that the outputs can take as `Moments`, if it is smaller than the basis."""
+def moments_read(layout: Layout, equations: CompiledEquations) -> dict[str, list[Tensor]]:
+    """The `matrices` of each variable that the outputs can take as `Moments`, if these are fewer than its channels."""
     names = [each.name for each in layout.variables if each.role != "field" and not each.positive]
     found = {name: _matrices(layout, equations, name) for name in names}
-    joined = {name: torch.cat(matrices, dim=1) for name, matrices in found.items() if matrices}
-    return {name: torch.linalg.qr(matrix).Q for name, matrix in joined.items() if matrix.shape[1] < len(matrix)}
+    return {name: own for name, own in found.items() if 0 < sum(each.shape[1] for each in own) < equations.space.size}
 
 
-@dataclass
 class _Trial:
-    matrices: list[Tensor] = field(default_factory=list)
+    """Notes which of the `constants` it is multiplied by, and can do nothing else."""
+
+    def __init__(self, constants: set[Tensor]) -> None:
+        self.constants = constants
+        self.matrices: list[Tensor] = []
 
     def __matmul__(self, matrix: Tensor) -> Tensor:
-        if matrix.dim() != 2:  # one that varies from point to point has more dimensions
-            return NotImplemented
+        if matrix not in self.constants:
+            raise TypeError("the matrix may be another one next time")
         self.matrices.append(matrix)
         return matrix.new_ones(1, 1, matrix.shape[1])
 
 
 def _matrices(layout: Layout, equations: CompiledEquations, name: str) -> list[Tensor]:
     """Those by which the outputs multiply a variable or its derivatives; none if they do anything else with it."""
-    one, trial = torch.ones(1, 1, 1, dtype=torch.float64, device="cpu"), _Trial()
+    trial = _Trial({each for each in equations.buffers() if each.dim() == 2})
+    one = torch.ones(1, 1, 1, dtype=torch.float64, device="cpu")
     channels = {each.name: 1 if each.role == "field" else equations.space.size for each in layout.variables}
     values: dict[str, Any] = {each: one.expand(1, 1, size) for each, size in channels.items()} | {name: trial}
     at = dict.fromkeys([*(each.name for each in (*layout.inputs, *layout.guesses)), *layout.random], one)
@@ -66,4 +68,4 @@ def _matrices(layout: Layout, equations: CompiledEquations, name: str) -> list[T
         outputs = equations.outputs(output_state(layout, equations, solver, at))
     except (TypeError, AttributeError):
         return []
-    return [] if any(isinstance(each, _Trial) for each in outputs.values()) else trial.matrices
+    return [] if any(isinstance(each, _Trial) for each in outputs.values()) else list(dict.fromkeys(trial.matrices))

@@ -25,10 +25,10 @@ BLOCK_NUMBERS = 2**16  # features × points; more would leave the processor's ca
 
 
 class Readout:
-    """The variables that have `spans` come as `Moments`, and their heads shrink to those few channels."""
+    """The variables named in `moments` come as `Moments` with those matrices, and their heads shrink to as many."""
 
-    def __init__(self, ansatz: Ansatz, spans: Mapping[str, Tensor]) -> None:
-        self.ansatz, self.spans = ansatz, spans
+    def __init__(self, ansatz: Ansatz, moments: Mapping[str, Sequence[Tensor]]) -> None:
+        self.ansatz, self.moments = ansatz, moments
         body = ansatz.body
         self.product = _tree(list(body.factors)) if isinstance(body, Separable) else None
         self.weights = [self._folded(head) for head in ansatz.heads]
@@ -43,7 +43,7 @@ class Readout:
         return weights.new_zeros(self.product.size, *weights.shape[1:]).index_add(0, self.product.rows, weights)
 
     def _narrowed(self, name: str, coefficients: Tensor) -> Tensor:
-        return coefficients @ self.spans[name] if name in self.spans else coefficients
+        return coefficients @ torch.cat([*self.moments[name]], dim=1) if name in self.moments else coefficients
 
     def __call__(self, points: Points) -> State:
         body, indices = self.ansatz.body, points.indices
@@ -68,7 +68,7 @@ class Readout:
 
         def supply(key: Key) -> Tensor:
             values = of_head(self.owners[key[0]])(*key)
-            return cast("Tensor", Moments(values, self.spans[key[0]])) if key[0] in self.spans else values
+            return cast("Tensor", Moments(values, self.moments[key[0]])) if key[0] in self.moments else values
 
         return State(points.at, supply)
 

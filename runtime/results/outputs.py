@@ -69,10 +69,9 @@ class Outputs:
         def chunk(start: int) -> dict[str, Tensor]:
             return evaluator._reduced(_rows(points, start, step), outputs, reduction, basis)
 
-        # torch takes forward derivatives in one thread at a time, and keeps the mode of autograd by thread.
-        plain = self.layout.output_derivatives == ((),) and not any(each.requires_grad for each in points.values())
+        tracked = any(each.requires_grad for each in points.values())  # the mode of autograd belongs to a thread
         columns: dict[str, Tensor] = {}
-        with _threads(MOST_THREADS if many and plain else 1) as mapped:
+        with _threads(MOST_THREADS if many and not tracked else 1) as mapped:
             for start, found in zip(starts, mapped(chunk, starts), strict=True):
                 for name, part in found.items():
                     if not start:  # small parts kept between large temporaries would fragment the heap
@@ -83,7 +82,7 @@ class Outputs:
     def _narrowed(self) -> Outputs:
         if not isinstance(self.approximation, TrainedNetwork):
             return self
-        return Outputs(self.layout, self.equations, self.approximation.for_outputs())
+        return Outputs(self.layout, self.equations, self.approximation.for_outputs(self.layout, self.equations))
 
     def _reduced(
         self, points: Coordinates, outputs: Sequence[Output], reduction: Reduction, basis: Tensor | None

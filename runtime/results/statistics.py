@@ -15,6 +15,7 @@ from apnn.compiler.errors import InputError
 from apnn.compiler.layout import Layout
 from apnn.runtime import chaos
 from apnn.runtime.approximation import Approximation
+from apnn.runtime.random_space import random_nodes
 from apnn.runtime.results.grids import Array
 from apnn.runtime.sobol import sobol_points
 
@@ -83,7 +84,7 @@ class Statistics:
         return chaos.quantiles(self.uncertainty.variables, units).T
 
     def _nodes(self, values: Array) -> dict[str, Tensor]:
-        return {name: torch.from_numpy(z)[None, :, None] for name, z in zip(self.layout.random, values.T, strict=True)}
+        return random_nodes(self.layout.random, values.T)
 
     def _spectral(self, modes: int, quantiles: Sequence[float], sobol: bool) -> Reduction:
         """Twice as many nodes as modes integrate the square of a quadratic output exactly."""

@@ -10,6 +10,7 @@ from apnn.runtime.network.trained import TrainedNetwork
 from apnn.runtime.random_space import RandomSpace
 from apnn.runtime.results import outputs
 from apnn.runtime.results.record import Record
+from apnn.runtime.results.snapshot import take_snapshot
 from apnn.runtime.results.solution import Solution
 
 RANDOM = {"variables": {"z": {"distribution": "uniform", "range": [0, 1]}}, "method": "galerkin", "modes": 3}
@@ -46,7 +47,7 @@ def test_it_gives_the_values_and_derivatives_of_the_network_in_training(spec):
 
 BOX = {"extends": "bgk_square", "parameters": {"Kn": 1}, "discretization": {"degree": 5}}
 READINGS = {
-    "moments of a whole distribution": (BOX | {"network": {"ansatz": "unsplit"}}, "T", {"f"}),
+    "moments of a whole distribution": (BOX | {"network": {"ansatz": "unsplit"}}, "integral((vx - ux)^3*f)", {"f"}),
     "a moment of a remainder, and its slope": (BOX | {"network": {"ansatz": "split"}}, "dx(integral(vx^3*f))", {"g"}),
     "a moment under chaos": (SPECS["chaos"], "average(v*f)", {"g"}),
     "a moment in a functional": (DIFFUSION, "at(average(v*f), x, 0.3)", {"g"}),
@@ -58,14 +59,15 @@ READINGS = {
 @pytest.mark.parametrize(("spec", "output", "narrowed"), READINGS.values(), ids=READINGS)
 def test_many_points_give_what_few_do(spec, output, narrowed, monkeypatch):
     """Many are evaluated in threads, and with heads that give just the moments which the outputs read."""
-    problem = apnn.compile(spec, set={"definitions.wanted": output, "outputs": ["wanted"], "network.features": 6})
+    problem = apnn.compile(spec, set={"network.features": 6})
     compiled, equations = problem.compiled, problem.equations()
     ansatz = Ansatz(compiled.layout, equations, RandomSpace(compiled.layout).modes, seed=0).requires_grad_(False)
     for head in ansatz.heads:
         head.weight.normal_(std=0.01, generator=torch.Generator().manual_seed(0))
     network = TrainedNetwork(compiled.layout, equations, ansatz.state_dict())
-    assert network.for_outputs().readout.spans.keys() == narrowed
-    solution = Solution(compiled, equations, network, Record("", "network", True, "", {}, 0.0, {}, {}, {}), {})
+    record = Record("", "network", True, "", {}, 0.0, {}, {}, {})
+    solution = Solution(compiled, equations, network, record, take_snapshot(compiled)).with_outputs(wanted=output)
+    assert network.for_outputs(solution.compiled.layout, solution.equations).readout.moments.keys() == narrowed
     at = solution.domain.scatter(solution.domain.inputs + solution.domain.names("velocity"), 100)
     few, threads = solution.evaluate(at, outputs="wanted"), torch.get_num_threads()
     monkeypatch.setattr(outputs, "CHUNK_POINTS", 9)
