@@ -149,8 +149,12 @@ def written_out(expr: Expr) -> Expr:
 def _separate(expr: Expr, velocity: tuple[Node, ...]) -> tuple[tuple[Expr, Expr], ...]:
     pairs = []
     for factor, coefficient in expand_over(expr, is_kinetic).items():
-        merged, constant = _merge_exponentials(factor, velocity)
-        pairs.append((merged, constant * coefficient))
+        gaussians = [leaf.op for leaf in leaves(factor) if isinstance(leaf.op, Gaussian)]
+        if len(gaussians) > 1 and not all(each.is_plain for each in gaussians):  # so that ∂M/M cancels
+            pairs += [(part, share * coefficient) for part, share in _separate(with_plain_gaussians(factor), velocity)]
+        else:
+            merged, constant = _merge_exponentials(factor, velocity)
+            pairs.append((merged, constant * coefficient))
     return tuple(collect(pairs).items())
 
 
@@ -201,9 +205,17 @@ def _axis_shapes(argument: Terms, velocity: tuple[Node, ...]) -> list[tuple[Expr
 
 def _isotropic_shape(argument: Terms, velocity: tuple[Node, ...]) -> tuple[tuple[Expr, ...], Expr] | None:
     shapes = _axis_shapes(argument, velocity)
-    if shapes is None or len({variance for _, variance in shapes}) > 1 or shapes[0][1].could_extract_minus_sign():
+    if shapes is None or len({variance for _, variance in shapes}) > 1 or not _is_temperature(shapes[0][1]):
         return None
     return tuple(mean for mean, _ in shapes), shapes[0][1]
+
+
+def _is_temperature(variance: Expr) -> bool:
+    """Not if it has a minus sign, nor if it divides by what is apt to vanish, as that of exp(−t v²) does."""
+    given = (part for part in sympy.Mul.make_args(variance) if not find(Unknown, part) and not is_static(part))
+    powers = (factor.as_base_exp() for part in given for factor in sympy.Mul.make_args(inline(part)))
+    singular = any(exponent.is_negative and not (base.is_Add or base.is_positive) for base, exponent in powers)
+    return not singular and not variance.could_extract_minus_sign()
 
 
 def without(factor: Expr, part: Expr) -> Expr:

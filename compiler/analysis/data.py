@@ -77,11 +77,16 @@ def spreads(model: Model, data: Sequence[Datum]) -> dict[Node, Spread]:
                 if is_given(coefficient) and along in coordinates(factor):
                     sums[along] += coefficient * factor
             for v, (mean, variance) in zip(velocity, shapes, strict=False):
-                values = evaluate(variance)
+                centers, values = evaluate(mean), evaluate(variance)
+                if math.isfinite(width := model.bounds(v)[1] - model.bounds(v)[0]):  # so the data need not decay
+                    centers, values = (
+                        np.nan_to_num(centers),
+                        np.where((values > 0) & (values < width**2), values, width**2),
+                    )
                 if not (values > 0).all():
                     cause = f"the temperature of a Maxwellian here falls to {np.min(values):.3g}"
                     raise refusal(datum.place, cause, "a temperature must be positive everywhere in the domain")
-                means[v].append(evaluate(mean))
+                means[v].append(centers)
                 variances[v].append(values)
         for along, total in sums.items():
             others[along].append(total)

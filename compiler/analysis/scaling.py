@@ -146,7 +146,8 @@ def _transport_coefficient(model: Model, unknown: UnknownFunction, residual: Exp
     spatial = [leaf for leaf in own if record(leaf).is_differentiated(Axis.SPACE)]
     if not spatial or not unknown.kinetic:
         return S.One
-    coefficients = list(separate(residual.diff(min(spatial, key=str)), model.velocity.components).values())
+    terms = separate(residual.diff(min(spatial, key=str)), model.velocity.components)
+    coefficients = [value for factor, value in terms.items() if factor != 1 or len(terms) == 1]  # of v, in v + c
     return coefficients[0] if len(coefficients) == 1 and not find(Unknown, coefficients[0]) else S.One
 
 

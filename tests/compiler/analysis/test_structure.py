@@ -141,9 +141,10 @@ def test_the_rate_is_taken_at_the_density_of_the_gas_itself(changes):
     assert collision_of(structure_of(varied(THIN, **changes))).rate == pytest.approx(0.01)
 
 
-def test_data_may_grow_with_the_speed_where_that_is_bounded():
-    (spread,) = structure_of(varied(TRANSPORT, initial={"f": "exp(v^2)"})).spreads.values()
-    assert spread.variances is None
+def test_a_steady_equation_in_a_moving_frame_may_be_written_either_way_round():
+    sides = ["(v + 1)*dx(g)", "(u*G - g)/k"]
+    one, other = (structure_of(varied(COUETTE, equation=" = ".join(each))) for each in (sides, sides[::-1]))
+    assert collision_of(one) == collision_of(other)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The micro-macro residuals are the equation itself, rearranged so that nothing is lost as ε → 0."""
 
 import copy
+import math
 
 import pytest
 import torch
@@ -117,6 +118,24 @@ def test_a_flow_whose_momentum_is_not_conserved_heats_the_first_equilibrium():
     start = equations.start(state)
     assert start["T"] == pytest.approx(1 + 0.5**2)
     assert size(equations.projections["f"].macro(start["g"])) < 1e-6  # the error of the quadrature
+
+
+@pytest.mark.parametrize("exponent", ["1", "sin(2*pi*x)", "-sin(pi*x)^2"])
+def test_on_bounded_velocities_a_gaussian_need_not_decay(exponent):
+    _, equations = built(varied(TRANSPORT, initial={"f": f"exp({exponent}*v^2)"}))
+    x = torch.tensor([0, 0.25, 0.75], dtype=torch.float64).reshape(-1, 1, 1)
+    rate = {"1": 1 + 0 * x, "sin(2*pi*x)": torch.sin(2 * torch.pi * x), "-sin(pi*x)^2": -(torch.sin(torch.pi * x) ** 2)}
+    truth = sum(rate[exponent] ** n / (math.factorial(n) * (2 * n + 1)) for n in range(20))
+    assert distance(equations.start(State({"t": 0 * x, "x": x}, {}))["rho"], truth) < 1e-9
+
+
+def test_fokker_planck_may_be_written_with_a_quotient_by_the_local_maxwellian():
+    quotient = "dt(f) + v*dx(f) = T*dv(maxwellian(rho, u, T)*dv(f/maxwellian(rho, u, T)))/Kn"
+    residuals = []
+    for spec in (varied(SPECS["dougherty"], equation=quotient), SPECS["dougherty"]):
+        compiled, equations = built(spec)
+        residuals.append(equations.interior(State.of(*smooth_variables(compiled, equations)))["micro"])
+    assert distance(*residuals) < 1e-7
 
 
 def test_the_limit_of_transport_is_ficks_law_and_the_heat_equation():
