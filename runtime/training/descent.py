@@ -25,7 +25,7 @@ OptimizerMaker: TypeAlias = Callable[[list[nn.Parameter]], torch.optim.Optimizer
 
 WARM_UP_STEPS = 30
 BLOCK = 5 * STEPS_AT_ONCE  # steps between two looks at the loss, each of which waits for the device
-BLOW_UP = 1e8  # a loss this many times the first is as lost as a NaN
+BLOW_UP = 1e3  # weights with this many times the first loss are lost, and no point to go back to
 SETBACK = 1 / 3  # the factor on the learning rate after each
 MOST_SETBACKS = 8
 LBFGS_POINTS = 4  # times those of a step, since a whole round keeps them

@@ -43,7 +43,7 @@ def test_a_wild_learning_rate_is_lowered_until_it_serves(backend, caplog):
     spec = small(BGK, training={"polish": 0, "learning_rate": 10}, discretization={"degree": 4})
     history = apnn.solve(spec, steps=60, backend=backend).history
     assert "lower learning rate" in caplog.text
-    assert all(map(math.isfinite, history["loss"]))
+    assert all(loss < 2000 * history["loss"][0] for loss in history["loss"])  # no ruined weights were kept
     assert history["step"][-1] == 60
 
 
