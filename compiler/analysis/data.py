@@ -78,11 +78,9 @@ def spreads(model: Model, data: Sequence[Datum]) -> dict[Node, Spread]:
                     sums[along] += coefficient * factor
             for v, (mean, variance) in zip(velocity, shapes, strict=False):
                 centers, values = evaluate(mean), evaluate(variance)
-                if math.isfinite(width := model.bounds(v)[1] - model.bounds(v)[0]):  # so the data need not decay
-                    centers, values = (
-                        np.nan_to_num(centers),
-                        np.where((values > 0) & (values < width**2), values, width**2),
-                    )
+                lower, upper = model.bounds(v)
+                if math.isfinite(widest := (upper - lower) ** 2):  # then the data need not decay
+                    centers, values = np.nan_to_num(centers), np.where(values > 0, np.minimum(values, widest), widest)
                 if not (values > 0).all():
                     cause = f"the temperature of a Maxwellian here falls to {np.min(values):.3g}"
                     raise refusal(datum.place, cause, "a temperature must be positive everywhere in the domain")

@@ -54,9 +54,8 @@ class Exchange:
 
 def partners(balance: Balance, equations: Sequence[Balance]) -> list[Balance]:
     """The other equations that the stiff part of `balance` may exchange with."""
-    others = (
-        each for each in equations if each.unknown != balance.unknown and uses(balance.stiff, each.unknown.symbol)
-    )
+    involved = (each for each in equations if uses(balance.stiff, each.unknown.symbol))
+    others = (each for each in involved if each.unknown != balance.unknown)
     return [other for other in others if other.unknown.kinetic or (other.evolves and other.stiff != 0)]
 
 

@@ -200,10 +200,8 @@ def _axis(structure: Structure, fronts: Sequence[Front], v: Node) -> AxisBasis:
     if structure.has_boltzmann and (axis := _boltzmann_at_walls(structure, v, spread)):
         return axis
     dimensions = min(3, max(1, sum(_streams(structure, each) for each in model.kinetic_coordinates)))
-    faces = [
-        each for each in structure.boundary if is_kinetic(each.unknown) and each.kind not in ("periodic", "neumann")
-    ]
-    walled = any(_crosses(structure, v, each.coordinate) for each in faces)
+    faces = [each for each in structure.boundary if each.kind not in ("periodic", "neumann")]
+    walled = any(is_kinetic(each.unknown) and _crosses(structure, v, each.coordinate) for each in faces)
     if all(map(math.isfinite, model.bounds(v))):
         return _bounded_axis(structure, v, dimensions, walled)
     widths = [front.shape.width for front in fronts if front.moves and model.time is not None]
