@@ -19,7 +19,7 @@ from apnn.runtime.results.statistics import AS_THEY_ARE, Reduction
 from apnn.runtime.state import Coordinates, State
 
 CHUNK_POINTS = 2048  # more would leave the processor's cache
-CHUNK_NUMBERS = 2**23  # points × random nodes × velocity nodes
+CHUNK_NUMBERS = 2**23  # points × random nodes × channels
 CHUNK_VELOCITIES = 4096
 MANY_CHUNKS = 8  # from here on it pays to narrow a network and to start threads
 MOST_THREADS = 4  # each holds a chunk
@@ -29,7 +29,7 @@ HEAP_BYTES = 31 * 2**20
 class Outputs:
     def __init__(self, layout: Layout, equations: CompiledEquations, approximation: Approximation) -> None:
         self.layout, self.equations, self.approximation = layout, equations, approximation
-        self.rows = max(1, CHUNK_NUMBERS // layout.settings.discretization.nodes)
+        self.rows = max(1, CHUNK_NUMBERS // _channels(layout, equations))
         if layout.uncertainty and layout.uncertainty.method == "sampling" and not hasattr(approximation, "random_rule"):
             self.rows = min(self.rows, CHUNK_POINTS)  # to a network, each sample is a point of its own
         # Once a block this large has been freed, glibc reuses a chunk's memory and does not map it anew each time.
@@ -135,6 +135,13 @@ class Outputs:
             values |= {name: values[name] @ functions for name in kinetic}
         shape = _count(points), _nodes(nodes), -1
         return {name: each.expand(shape).transpose(1, 2).flatten(0, 1) for name, each in values.items()}
+
+
+def _channels(layout: Layout, equations: CompiledEquations) -> int:
+    """The most numbers that a function of velocity takes. Emitted code reaches the nodes through `space` alone."""
+    methods = ["start", "outputs", "exact", *(each.name for each in layout.functionals)]
+    at_nodes = any("space" in getattr(equations, name).__code__.co_names for name in methods)
+    return layout.settings.discretization.nodes if at_nodes else equations.space.size
 
 
 @contextmanager

@@ -114,3 +114,11 @@ def test_errors_against_exact_cover_outputs_and_unknowns():
     solution = known(varied(DIFFUSION, exact={"rho": 2}), lambda t, x: {"rho": 2 + x})
     solution.measure_exact_errors()
     assert solution.record.exact_errors == pytest.approx({"rho": 1 / np.sqrt(12)}, rel=1e-3)
+
+
+def test_chunks_are_smaller_where_an_output_needs_the_velocity_nodes():
+    plain = known("boltzmann_kernel", None)
+    space = plain.equations.space
+    assert plain.evaluator().rows == outputs.CHUNK_NUMBERS // space.size
+    nodal = plain.with_outputs(mass="integral(abs(h))")
+    assert nodal.evaluator().rows == outputs.CHUNK_NUMBERS // len(space.weights)
