@@ -27,4 +27,4 @@ ERRORS = 50
 
 # Function calls. ES-BGK in 3D3V with the H1 loss, the heaviest real spec tried, takes 2.5 million to analyse.
 ANALYSIS_WORK = 4_000_000
-WRITING_WORK = 50_000_000  # for the module, and again for the derivation
+WRITING_WORK = 10_000_000  # for the module, and again for the derivation
