@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import math
 
-import torch
-
 from apnn.compiler.layout import Functional, Region
 from apnn.runtime.functionals import stencil
 from apnn.runtime.network.layers import Layers
@@ -22,17 +20,16 @@ class ConditionSampler(Sampler):
         super().__init__(layers, region, seed)
         layout = layers.layout
         # The conditions themselves do not vary in space, so any point serves.
-        anywhere = Functional(region.name, (), {each.name: (each.lower + each.upper) / 2 for each in layout.space})
+        anywhere = Functional(region.name, (), {each.name: each.at(0.5) for each in layout.space})
         functional = next((each for each in layout.functionals if each.name == region.name), anywhere)
-        self._inner, self._weights = stencil(layout, functional, NODES)
+        self._stencil = stencil(layout, functional, NODES)
 
     def count(self, interior_points: int) -> int:
         outer = math.ceil(OUTER_POINTS * interior_points) if self.dimension > len(self.layout.space) else 1
-        return outer * len(self._weights)
+        return outer * len(self._stencil.weights)
 
     def draw(self, position: int, count: int) -> Draw:
-        size = len(self._weights)
-        (outer,) = super().draw(position, count // size).sides
-        at = {name: values.repeat_interleave(size, dim=0) for name, values in outer.items()}
-        at |= {name: values.repeat(count // size)[:, None, None] for name, values in self._inner.items()}
-        return Draw((at,), size * torch.tile(self._weights, (count // size,))[:, None, None])
+        weights = self._stencil.weights
+        number = count // len(weights)
+        (outer,) = super().draw(position, number).sides
+        return Draw((self._stencil.around(outer, number),), len(weights) * weights.repeat(number)[:, None, None])

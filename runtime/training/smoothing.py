@@ -32,7 +32,7 @@ def stations(layout: Layout, field: InferredField) -> tuple[list[str], dict[str,
     """A few points across the field's domain: a name for the field at each, and their coordinates."""
     inputs = [each for each in layout.inputs if each.name in [along.label for along in field.along]]
     count = STATIONS.get(len(inputs), 1)
-    lines = [[each.lower + (each.upper - each.lower) * (i + 0.5) / count for i in range(count)] for each in inputs]
+    lines = [[each.at((i + 0.5) / count) for i in range(count)] for each in inputs]
     points = [[float(f"{value:.4g}") for value in point] for point in itertools.product(*lines)]
     columns = torch.tensor(points, dtype=torch.float64, device="cpu").T
     at = {each.name: column for each, column in zip(inputs, columns, strict=True)}
