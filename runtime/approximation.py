@@ -20,5 +20,8 @@ class Approximation(Protocol):
         to (points, Z, 1), such as Z values that all points share.
         """
 
+    def narrowed(self, moments: Mapping[str, Sequence[Tensor]]) -> Approximation:
+        """The same, with less work: the variables named come as `Moments` with those matrices."""
+
     def tensors(self) -> Mapping[str, Tensor]:
         """All that a run folder has to keep of it."""

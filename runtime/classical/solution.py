@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -14,6 +15,7 @@ from apnn.runtime.classical.axes import Axis, Elements, Fourier
 from apnn.runtime.classical.grid import product_nodes, product_weights
 from apnn.runtime.classical.random_axes import Gauss, Sobol, random_axes
 from apnn.runtime.equations import CompiledEquations
+from apnn.runtime.moments import as_moments
 from apnn.runtime.state import Coordinates, Key, State
 
 CHUNK = 4_000_000  # numbers in one intermediate result
@@ -27,6 +29,7 @@ class ClassicalSolution:
 
     def __init__(self, layout: Layout, equations: CompiledEquations, tensors: Mapping[str, Tensor]) -> None:
         self.layout, self.equations, self._tensors = layout, equations, dict(tensors)
+        self._moments: Mapping[str, Sequence[Tensor]] = {}
         try:
             self.inputs, self.random = self._axes()
             sizes = [len(axis.weights) for axis in (*self.inputs, *self.random)]
@@ -67,12 +70,21 @@ class ClassicalSolution:
         changed = {f"{name}.{last}": self._tensors[f"{name}.{last}"] * factors[:, None] for name in names}
         return ClassicalSolution(self.layout, self.equations, self._tensors | changed)
 
+    def narrowed(self, moments: Mapping[str, Sequence[Tensor]]) -> ClassicalSolution:
+        narrow, last = copy.copy(self), len(self.inputs) + len(self.random)
+        narrow._moments, narrow._tensors = moments, dict(self._tensors)
+        for name, matrices in moments.items():
+            core, factors = self._tucker(name)
+            core = core @ (factors[-1].T @ torch.cat([*matrices], dim=1))
+            narrow._tensors |= {f"{name}.core": core, f"{name}.{last}": core.new_ones(core.shape[-1]).diag()}
+        return narrow
+
     def random_rule(self) -> tuple[dict[str, Tensor], Tensor]:
         """The nodes, each (1, Z, 1), and the weights (Z,) of the rule in the random variables that was solved on."""
         return {name: z[None, :, None] for name, z in product_nodes(self.random).items()}, product_weights(self.random)
 
     def state(self, at: Coordinates, derivatives: Sequence[tuple[str, ...]]) -> State:
-        return State(at, cache(lambda key: self._evaluate(at, key)))
+        return as_moments(State(at, cache(lambda key: self._evaluate(at, key))), self._moments)
 
     def _evaluate(self, at: Coordinates, key: Key) -> Tensor:
         shape = torch.broadcast_shapes((1, 1, 1), *(values.shape for values in at.values()))

@@ -9,23 +9,22 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import cast
 
 import torch
 from torch import Tensor
 
+from apnn.runtime.moments import as_moments
 from apnn.runtime.network import jets
 from apnn.runtime.network.ansatz import Ansatz, Head, Points
 from apnn.runtime.network.bodies import Separable
 from apnn.runtime.network.jets import Index, Jet
-from apnn.runtime.network.moments import Moments
-from apnn.runtime.state import Key, State
+from apnn.runtime.state import State
 
 BLOCK_NUMBERS = 2**16  # features × points; more would leave the processor's cache
 
 
 class Readout:
-    """The variables named in `moments` come as `Moments` with those matrices, and their heads shrink to as many."""
+    """The variables named in `moments` come as `Moments` with those matrices, and their heads shrink to fit."""
 
     def __init__(self, ansatz: Ansatz, moments: Mapping[str, Sequence[Tensor]]) -> None:
         self.ansatz, self.moments = ansatz, moments
@@ -66,11 +65,7 @@ class Readout:
             }
             return self.ansatz.state(replace(points, start=start), outputs)
 
-        def supply(key: Key) -> Tensor:
-            values = of_head(self.owners[key[0]])(*key)
-            return cast("Tensor", Moments(values, self.moments[key[0]])) if key[0] in self.moments else values
-
-        return State(points.at, supply)
+        return as_moments(State(points.at, lambda key: of_head(self.owners[key[0]])(*key)), self.moments)
 
     def _output(self, index: int, parts: Sequence[Jet], points: Points) -> Tensor:
         """What a head adds to its variables, (derivatives, points, random nodes, channels)."""

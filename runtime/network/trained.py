@@ -12,7 +12,6 @@ from apnn.compiler.errors import InputError
 from apnn.compiler.layout import Layout
 from apnn.runtime.equations import CompiledEquations
 from apnn.runtime.network.ansatz import Ansatz
-from apnn.runtime.network.moments import moments_read
 from apnn.runtime.network.own import PREFIX, OwnModule, OwnNetwork, with_module
 from apnn.runtime.network.readout import Readout
 from apnn.runtime.random_space import RandomSpace
@@ -41,10 +40,9 @@ class TrainedNetwork:
         self.ansatz.requires_grad_(False)
         self.readout = Readout(self.ansatz, {})
 
-    def for_outputs(self, layout: Layout, equations: CompiledEquations) -> TrainedNetwork:
-        """The network with just what the outputs of these `equations` read of it. They may be more than its own."""
+    def narrowed(self, moments: Mapping[str, Sequence[Tensor]]) -> TrainedNetwork:
         narrow = copy.copy(self)
-        narrow.readout = Readout(self.ansatz, moments_read(layout, equations))
+        narrow.readout = Readout(self.ansatz, moments)
         return narrow
 
     def state(self, at: Coordinates, derivatives: Sequence[tuple[str, ...]]) -> State:

@@ -43,7 +43,8 @@ def evaluate(
     velocities = {name: at[name] for name in domain.names("velocity")}
     places = {name: values for name, values in at.items() if name not in velocities}
     crossed = bool(places) and common_shape(places).numel() * common_shape(velocities).numel() <= shape.numel()
-    evaluator, columns = solution.evaluator(), {}
+    evaluator = solution.evaluator()
+    columns: dict[str, Tensor] = {}
     for reduction in reductions:
         if crossed:
             columns |= _crossed(evaluator, places, velocities, chosen, reduction)

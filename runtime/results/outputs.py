@@ -14,14 +14,14 @@ from apnn.compiler.layout import Layout, Output
 from apnn.runtime.approximation import Approximation
 from apnn.runtime.equations import CompiledEquations
 from apnn.runtime.functionals import output_state
-from apnn.runtime.network.trained import TrainedNetwork
+from apnn.runtime.moments import moments_read
 from apnn.runtime.results.statistics import AS_THEY_ARE, Reduction
 from apnn.runtime.state import Coordinates, State
 
 CHUNK_POINTS = 2048  # more would leave the processor's cache
 CHUNK_NUMBERS = 2**23  # points × random nodes × channels
 CHUNK_VELOCITIES = 4096
-MANY_CHUNKS = 8  # from here on it pays to narrow a network and to start threads
+MANY_CHUNKS = 8  # from here on it pays to narrow the approximation and to start threads
 MOST_THREADS = 4  # each holds a chunk
 HEAP_BYTES = 31 * 2**20
 
@@ -80,9 +80,8 @@ class Outputs:
         return columns
 
     def _narrowed(self) -> Outputs:
-        if not isinstance(self.approximation, TrainedNetwork):
-            return self
-        return Outputs(self.layout, self.equations, self.approximation.for_outputs(self.layout, self.equations))
+        narrow = self.approximation.narrowed(moments_read(self.layout, self.equations))
+        return Outputs(self.layout, self.equations, narrow)
 
     def _reduced(
         self, points: Coordinates, outputs: Sequence[Output], reduction: Reduction, basis: Tensor | None

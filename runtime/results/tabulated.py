@@ -9,7 +9,8 @@ import numpy as np
 
 from apnn.compiler.errors import refusal
 from apnn.compiler.tables import Table, read_table
-from apnn.runtime.results.domain import SLACK, Array, Domain
+from apnn.runtime.results.domain import SLACK, Domain
+from apnn.runtime.results.grids import Array
 from apnn.runtime.results.solution import Solution
 
 STATISTICS = ("_mean", "_std")

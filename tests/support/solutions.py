@@ -30,6 +30,9 @@ class Formula:
 
         return State.of(variables, at)
 
+    def narrowed(self, moments):
+        return self
+
 
 def known(spec, fields):
     """The solution of `spec` whose fluid variables are `fields(t=…, x=…)`, and which is in equilibrium."""

@@ -4,6 +4,7 @@ from problems import varied
 from solutions import DIFFUSION
 
 import apnn
+from apnn.runtime.moments import moments_read
 from apnn.runtime.network.ansatz import Ansatz
 from apnn.runtime.network.readout import Readout
 from apnn.runtime.network.trained import TrainedNetwork
@@ -67,7 +68,7 @@ def test_many_points_give_what_few_do(spec, output, narrowed, monkeypatch):
     network = TrainedNetwork(compiled.layout, equations, ansatz.state_dict())
     record = Record("", "network", True, "", {}, 0.0, {}, {}, {})
     solution = Solution(compiled, equations, network, record, take_snapshot(compiled)).with_outputs(wanted=output)
-    assert network.for_outputs(solution.compiled.layout, solution.equations).readout.moments.keys() == narrowed
+    assert moments_read(solution.compiled.layout, solution.equations).keys() == narrowed
     at = solution.domain.scatter(solution.domain.inputs + solution.domain.names("velocity"), 100)
     few, threads = solution.evaluate(at, outputs="wanted"), torch.get_num_threads()
     monkeypatch.setattr(outputs, "CHUNK_POINTS", 9)

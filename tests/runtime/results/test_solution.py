@@ -4,7 +4,8 @@ import torch
 from problems import gas, varied
 from solutions import DIFFUSION, known
 
-from apnn import InputError, SpecError
+from apnn import InputError, SpecError, reference
+from apnn.runtime.moments import moments_read
 from apnn.runtime.results import outputs
 
 
@@ -122,3 +123,13 @@ def test_chunks_are_smaller_where_an_output_needs_the_velocity_nodes():
     assert plain.evaluator().rows == outputs.CHUNK_NUMBERS // space.size
     nodal = plain.with_outputs(mass="integral(abs(h))")
     assert nodal.evaluator().rows == outputs.CHUNK_NUMBERS // len(space.weights)
+
+
+def test_a_classical_solution_gives_the_same_moments_at_many_points_as_at_few(monkeypatch):
+    spec = varied(DIFFUSION, parameters={"eps": 0.5}, discretization={"degree": 6})
+    solution = reference(spec, tolerance=0.01).with_outputs(flux="average(v*f)", slope="dx(average(v^2*f))")
+    assert moments_read(solution.compiled.layout, solution.equations)
+    at = solution.domain.scatter(["t", "x"], 100)
+    few = solution.evaluate(at)
+    monkeypatch.setattr(outputs, "CHUNK_POINTS", 9)
+    torch.testing.assert_close(solution.evaluate(at), few, rtol=1e-10, atol=1e-13)
