@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from apnn.compiler.analysis.resolution import discretize, has_walls
+from apnn.compiler.decimals import rounded
 from apnn.compiler.derivation.shocks import has_thin_shocks
 from apnn.compiler.derivation.system import System
 from apnn.compiler.graph import coordinates
@@ -37,7 +38,7 @@ def _best_body(system: System) -> Literal["mlp", "separable"]:
     """Waves that move apart from a front are no short sum of products, and nor is a layer whose width ranges."""
     parameters = system.structure.model.parameters.values()
     ranging = any(each.kind == "range" and each.symbol == system.structure.model.knudsen for each in parameters)
-    return "mlp" if ranging or any(front.shape.speed for front in system.fronts) else "separable"
+    return "mlp" if ranging or any(front.moves for front in system.fronts) else "separable"
 
 
 def _has_many_inputs(system: System) -> bool:
@@ -60,9 +61,9 @@ def _network(system: System, kind: Literal["mlp", "separable"]) -> Network:
         features=dense_features if not separable else 96 if _has_many_inputs(system) else 48,
         most_features=2400,
         harmonics={interval.coordinate.label: _harmonics(system, interval) for interval in model.extent},
-        collision_rate=float(f"{rate:.3g}"),
+        collision_rate=rounded(rate, 3),
         wall_layers={
-            interval.coordinate.label: float(f"{WALL_LAYER * (interval.upper - interval.lower):.1g}")
+            interval.coordinate.label: rounded(WALL_LAYER * (interval.upper - interval.lower), 1)
             for interval in model.space
             if has_walls(structure, interval.coordinate)
         },

@@ -150,7 +150,7 @@ class Training:
     """`optimizer` trains all weights on `points` fresh points a step, which follow the residual if `adaptive`.
     For the last `polish` of the budget the head alone is solved for, in float64, on at least `polish_points` points
     and `points_per_feature` for each feature. `steps` and `tolerance`, of the relative residual, serve when the user
-    gives no budget."""
+    gives no budget. With `cuda_graph` a GPU replays the loss and its gradient in place of launching each kernel."""
 
     optimizer: Literal["soap", "adam", "lbfgs"]
     learning_rate: float
@@ -162,6 +162,7 @@ class Training:
     points_per_feature: int
     steps: int
     tolerance: float
+    cuda_graph: bool = True
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,19 @@ class Points:
     def rows(self, chosen: Tensor | slice) -> Points:
         return self.map(lambda values: values if len(values) == 1 else values[chosen])
 
+    @staticmethod
+    def joined(sides: Sequence[Points]) -> Points:
+        """What the features need of all `sides`, one after the other. A derivative that a side lacks is zero there."""
+        counts = [len(side) for side in sides]
+        return Points(
+            at={},
+            indices=jets.closure(index for side in sides for index in side.indices),
+            inputs=[jets.joined(own, counts) for own in zip(*(side.inputs for side in sides), strict=True)],
+            gates={name: jets.joined([side.gates[name] for side in sides], counts) for name in sides[0].gates},
+            start={},
+            chaos=sides[0].chaos,
+        )
+
 
 class Head(nn.Module):
     """The linear map to variables that share their gates: several fields, or one function of velocity.
@@ -156,12 +169,10 @@ class Ansatz(nn.Module):
                         values[name] = equations.projections[variables[name].unknown].micro(value) * fading
             return values
 
-        inputs = jets.of_formula(self.encoding, at, indices)
-        gates = jets.of_formula(self.layers.gates, at, indices) if self.layers.gates(at) else {}
-        has_start = bool(start(at))
-        return Points(
-            at, indices, list(inputs.values()), gates, jets.of_formula(start, at, indices) if has_start else {}, chaos
+        inputs, gates, starts = (
+            jets.of_formula(each, at, indices) for each in (self.encoding, self.layers.gates, start)
         )
+        return Points(at, indices, list(inputs.values()), gates, starts, chaos)
 
     def features(self, points: Points, plain: Jet | None = None, heads: Sequence[Head] = ()) -> list[Tensor]:
         """The gated features of the `heads`, or of all, (derivatives, points, gates × F); `plain` are the body's."""
@@ -212,3 +223,19 @@ class Ansatz(nn.Module):
 
     def forward(self, points: Points) -> State:
         return self.state(points, self.outputs(points))
+
+    def states(self, sides: Sequence[Points]) -> list[State]:
+        """`forward` on several sets of points that share their `chaos`, in one pass: its cost is mostly overhead."""
+        if len(sides) == 1:
+            return [self(sides[0])]
+        joined, counts = Points.joined(sides), [len(side) for side in sides]
+        sizes = [len(side.indices) * count for side, count in zip(sides, counts, strict=True)]
+        by_head = []
+        for head, features in zip(self.heads, self.features(joined), strict=True):
+            parts = {index: each.split(counts) for index, each in zip(joined.indices, features.unbind(), strict=True)}
+            wanted = torch.cat([parts[index][s] for s, side in enumerate(sides) for index in side.indices])
+            by_head.append(self.apply_head(head, wanted, head.weights(), joined.chaos).split(sizes))
+        return [
+            self.state(side, [each.unflatten(0, (-1, count)) for each in outputs])
+            for side, count, *outputs in zip(sides, counts, *by_head, strict=True)
+        ]

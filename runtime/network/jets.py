@@ -88,6 +88,17 @@ def stacked(jet: Jet, indices: Sequence[Index]) -> Tensor:
     return torch.stack([jet[index] if index in jet else torch.zeros_like(jet[()]) for index in indices])
 
 
+def joined(parts: Sequence[Jet], counts: Sequence[int]) -> Jet:
+    """The jets at several sets of points, each of `counts` rows or of one for all, as one."""
+
+    def rows(jet: Jet, index: Index, count: int) -> Tensor:
+        values = jet[index] if index in jet else torch.zeros_like(jet[()])
+        return values if len(values) == count else values.expand(count, -1, -1)
+
+    indices = dict.fromkeys(index for jet in parts for index in jet)
+    return {i: torch.cat([rows(jet, i, count) for jet, count in zip(parts, counts, strict=True)]) for i in indices}
+
+
 def of_formula(formula: Formula, at: Coordinates, indices: Sequence[Index]) -> dict[str, Jet]:
     """The jets of fixed functions. The derivatives that vanish at every point are left out."""
     jets: dict[str, Jet] = {}
@@ -95,4 +106,6 @@ def of_formula(formula: Formula, at: Coordinates, indices: Sequence[Index]) -> d
         for name, values in derivative(formula, at, index).items():
             if not index or values.is_meta or bool(values.any()):
                 jets.setdefault(name, {})[index] = values
+        if not jets:  # there are no functions, and forward mode refuses to differentiate none
+            break
     return jets

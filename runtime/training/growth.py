@@ -24,6 +24,7 @@ BRANCH_CUTOFF = 1e-7  # relative singular values of a branch's neurons
 MOST_CANDIDATES = 8000
 REACH = 4  # two pairs of sines and cosines
 CANDIDATES_AT_ONCE = 64
+TYPICAL_FEATURES = 32
 SCORING_POINTS = 2048
 SCORING_ENTRIES = 3_000_000
 
@@ -85,26 +86,33 @@ class Growth:
         ansatz = self.objective.ansatz
         responses, _ = frozen.responses(1, generator)
         slopes = frozen.slopes()
-        # By head: the curvature along each channel, and by site how the derivatives share it.
-        stiffness = [_channel_stiffness(frozen, h, row) for h, row in enumerate(responses)]
-        shares = [
-            [(each.square() / stiff).mean(dim=2).flatten() for each in row]
-            for row, stiff in zip(responses, stiffness, strict=True)
-        ]
         with torch.no_grad():
             hidden = [self.body.hidden(site.points.inputs, site.points.indices) for site in frozen.sites]
             coordinates = [dual @ factor for dual, factor in zip(self._duals, self.body.factors, strict=True)]
             weights = [ansatz.constrain(head, head.weights()).flatten(1) for head in ansatz.heads]
-        for candidates in self.candidates.split(CANDIDATES_AT_ONCE):
-            columns = self._columns(candidates)
-            features = [
+
+        def features_of(columns: Sequence[Tensor]) -> list[tuple[Tensor, ...]]:
+            """By head, then by site."""
+            by_site = (
                 ansatz.features(site.points, self.body.products(own, columns, site.points.indices))
                 for site, own in zip(frozen.sites, hidden, strict=True)
-            ]
+            )
+            return list(zip(*by_site, strict=True))
+
+        # By head: the curvature along each channel, and by site how the derivatives share it.
+        typical = features_of([factor.detach()[:, :TYPICAL_FEATURES] for factor in self.body.factors])
+        stiffness = list(map(_channel_stiffness, typical, responses))
+        shares = [
+            [(each.square() / stiff).mean(dim=2).flatten() for each in row]
+            for row, stiff in zip(responses, stiffness, strict=True)
+        ]
+        for candidates in self.candidates.split(CANDIDATES_AT_ONCE):
+            columns = self._columns(candidates)
+            features = features_of(columns)
             overlap = math.prod(each[index] for each, index in zip(coordinates, candidates.T, strict=True))
             score = torch.zeros_like(columns[0][0])
             for h, head in enumerate(ansatz.heads):
-                own = [each[h].flatten(0, 1) for each in features]
+                own = [each.flatten(0, 1) for each in features[h]]
                 curvature = total(share @ each.square() for share, each in zip(shares[h], own, strict=True))
                 pull = total(each.T @ slope.flatten(0, 1) for each, slope in zip(own, slopes[h], strict=True))
                 held = (overlap @ weights[h].unflatten(0, (len(head.gates), -1))).flatten(0, 1)
@@ -114,12 +122,9 @@ class Growth:
             yield score
 
 
-def _channel_stiffness(frozen: FrozenBody, head: int, responses: Sequence[Tensor]) -> Tensor:
-    """The curvature of the loss along each channel, for features like the first ones."""
-    sizes = (
-        torch.cat([each[:, :, :32].square().mean(dim=2, keepdim=True) for each in frozen.features(site, head)], dim=1)
-        for site in frozen.sites
-    )
+def _channel_stiffness(features: Sequence[Tensor], responses: Sequence[Tensor]) -> Tensor:
+    """The curvature of the loss along each channel of a head, for such `features` as these of its first gate."""
+    sizes = (each[:, :, :TYPICAL_FEATURES].square().mean(dim=2, keepdim=True) for each in features)
     stiffness = total((size * each.square()).sum(dim=(0, 1)) for size, each in zip(sizes, responses, strict=True))
     return stiffness.clamp(min=1e-12 * float(stiffness.max()) + 1e-300)
 

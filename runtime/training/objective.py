@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Literal, get_args
 
 import torch
@@ -153,8 +154,10 @@ class Objective:
 
     def sample(self, batch: Batch, state: Callable[[Points], State] | None = None) -> Sample:
         """The quadratures of the loss, with the states that `state`, by default the ansatz, gives at the points."""
+        sides = [side for region in batch.values() for side in region.sides]
+        states = iter(self.ansatz.states(sides)) if state is None else map(state, sides)
         return {
-            name: Quadrature(tuple(map(state or self.ansatz, region.sides)), region.root_weights, self.modes)
+            name: Quadrature(tuple(islice(states, len(region.sides))), region.root_weights, self.modes)
             for name, region in batch.items()
         }
 

@@ -11,6 +11,7 @@ import torch
 from apnn.runtime.training.curvature import FrozenBody
 from apnn.runtime.training.growth import Growth
 from apnn.runtime.training.head_solve import HeadSolve
+from apnn.runtime.training.objective import Objective
 from apnn.runtime.training.quasi_newton import minimise
 from apnn.runtime.training.session import Session
 
@@ -41,18 +42,17 @@ class Polisher:
         self.generator = torch.Generator()
         self.growth = Growth(objective) if self.settings.network.type == "separable" else None
         self._copies = objective.derivative_count * max(2, len(objective.ansatz.heads))  # of each feature at a point
-        self._gates = max(len(head.gates) for head in objective.ansatz.heads)
-        self._room = _room(objective.device)
-        self._most_points = max(64, int(self._room * OUTPUT_ENTRIES / objective.entries_per_point))
+        self._gates, self._room, self._most_points = _gates(objective), _room(objective.device), _most_points(objective)
 
     def run(self, target: float) -> None:
-        """Go on until the loss is below `target`, stops falling, or the budget is spent."""
+        """Go on until the loss is below `target`, stops falling, the budget is spent, or a review is due."""
         memory = self.memory
         if self.growth is not None and memory.candidates is not None:
             self.growth.candidates = memory.candidates.to(self.objective.device)
-        while not memory.polished and memory.rounds < MOST_ROUNDS:
+        while not memory.polished and self.team.most(self.schedule.progress) < (memory.review_at or math.inf):
             self.generator.manual_seed(self.objective.seed + memory.rounds)
-            memory.polished, memory.rounds = not self._round(target), memory.rounds + 1
+            memory.polished = not self._round(target) or memory.rounds + 1 >= MOST_ROUNDS
+            memory.rounds += 1
             memory.candidates = None if self.growth is None else self.growth.candidates
             self.session.keep()
 
@@ -151,6 +151,20 @@ class Polisher:
         )
         sizes = range(int(most), int(1.05 * size), -1)
         return next((features for features in sizes if self._work(features, plenty) <= work), size)
+
+
+def headroom(objective: Objective) -> float:
+    """By what factor the heads' outputs may grow before a round has too few points for the present features."""
+    rows = objective.layout.settings.training.points_per_feature * objective.ansatz.size * _gates(objective)
+    return _most_points(objective) / rows
+
+
+def _gates(objective: Objective) -> int:
+    return max(len(head.gates) for head in objective.ansatz.heads)
+
+
+def _most_points(objective: Objective) -> int:
+    return max(64, int(_room(objective.device) * OUTPUT_ENTRIES / objective.entries_per_point))
 
 
 def _room(device: torch.device) -> float:

@@ -107,7 +107,7 @@ class Sampler:
         else:
             share, density = self._spaced(coordinate, unit)
         if coordinate.role == "parameter":  # averaged over, in its own scale
-            return lower * (upper / lower) ** share if coordinate.log else lower + (upper - lower) * share, density
+            return coordinate.at(share), density
         return lower + (upper - lower) * share, (upper - lower) * density
 
     def _spaced(self, coordinate: Input, unit: Tensor) -> tuple[Tensor, Tensor]:
@@ -138,7 +138,7 @@ class Sampler:
 def resample(density: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """`count` rows, drawn evenly in proportion to `density`, and its value (count, 1, 1) there relative to its mean."""
     density = density / density.mean()
-    marks = len(density) / count * (torch.arange(count).to(density) + 0.5)
+    marks = len(density) / count * (torch.arange(count, dtype=density.dtype, device=density.device) + 0.5)
     chosen = torch.searchsorted(density.cumsum(0), marks).clamp(max=len(density) - 1)
     return chosen, density[chosen, None, None]
 

@@ -16,22 +16,26 @@ from apnn.compiler.errors import ApnnError
 from apnn.compiler.layout import Layout
 from apnn.compiler.settings import Discretization
 from apnn.runtime import trust
-from apnn.runtime.equations import CompiledEquations
+from apnn.runtime.equations import CompiledEquations, rebuilt
 from apnn.runtime.network.trained import TrainedNetwork
 from apnn.runtime.training.checkpoint import Checkpoint
 from apnn.runtime.training.curvature import calibrate
 from apnn.runtime.training.descent import descend
 from apnn.runtime.training.estimates import judged
 from apnn.runtime.training.faults import worst_residual
+from apnn.runtime.training.hardware import full_precision
 from apnn.runtime.training.inference import Inference
 from apnn.runtime.training.objective import Objective
-from apnn.runtime.training.polish import Polisher
+from apnn.runtime.training.polish import Polisher, headroom
 from apnn.runtime.training.schedule import Budget, Report, Schedule
 from apnn.runtime.training.session import Saver, Session
 from apnn.runtime.training.team import ALONE, Team
 
 FINEST_TOLERANCE = 1e-7  # of the relative residual; a budget is not spent on going below it
-REVIEW_SHARE = 0.2  # of the budget, before each look at the velocity basis
+REVIEW_SHARE = 0.2  # of the budget, before each look at the velocity basis during descent, and after the last
+POLISH_REVIEW_SHARE = 0.15  # the same during the head solve, whose rounds overrun it
+NEGLIGIBLE = 10  # an error of the velocity basis below this many tolerances is left
+MOST_ROOM = 2.0  # the factor by which a basis may grow for accuracy alone
 MOST_REFINEMENTS = 2
 FIT_SHARE = 0.2  # of the budget, at most, for each of the two fits of inferred parameters that come before the polish
 
@@ -93,7 +97,7 @@ class Trainer:
 
     def train(self, resumed: Checkpoint | None = None) -> Trained:
         session = self.session
-        with session.guarded():
+        with session.guarded(), full_precision():
             if resumed is None:
                 self._begin()
             else:
@@ -143,7 +147,7 @@ class Trainer:
             if review_at is None or not self._review(until):
                 break
             session.keep()
-        session.memory.until = None
+        session.memory.until, session.memory.review_at = None, self._next_polish_review()
         session.memory.forget_optimizer()
 
     def _review(self, until: float) -> bool:
@@ -164,7 +168,8 @@ class Trainer:
         def finer() -> tuple[Discretization, Mapping[str, Tensor]] | None:
             if self.schedule.progress > 1 - REVIEW_SHARE or session.memory.refinements >= MOST_REFINEMENTS:
                 return None
-            found = trust.refined(objective.layout, objective.exact_equations, objective.weights())
+            room, negligible = min(MOST_ROOM, headroom(objective)), NEGLIGIBLE * self.tolerance
+            found = trust.refined(objective.layout, objective.exact_equations, objective.weights(), negligible, room)
             return None if found is None else (found.layout.settings.discretization, found.weights)
 
         if not self._may_refine or (found := session.team.led(finer)) is None:
@@ -179,7 +184,9 @@ class Trainer:
         session.memory.refinements += 1
         if session.team.leads:
             sizes = objective.layout.settings.discretization.size, discretization.size
-            logging.getLogger(__name__).info("the velocity basis is too coarse: raised from %d to %d functions", *sizes)
+            logging.getLogger(__name__).info(
+                "the velocity basis limits the error: raised from %d to %d functions", *sizes
+            )
         return True
 
     def _reserve_check(self, layout: Layout) -> None:
@@ -191,14 +198,20 @@ class Trainer:
         self.session.lead(partial(fit, self._after(FIT_SHARE)))
 
     def _polish(self) -> None:
-        """A solve that ends early leaves time for a finer basis, and shows more clearly whether one is needed."""
+        """As the loss falls, the velocity basis may come to limit the error, so it is looked at now and then."""
         memory = self.session.memory
         while True:
             Polisher(self.session).run(self.tolerance**2 * memory.untrained_loss)
-            if not self._raise_resolution():
+            if self._raise_resolution():
+                memory.polished, memory.loss, memory.idle = False, math.inf, 0
+            elif memory.polished:
                 return
-            memory.polished, memory.loss, memory.idle = False, math.inf, 0
+            memory.review_at = self._next_polish_review()
             self.session.keep()
+
+    def _next_polish_review(self) -> float | None:
+        share = self._after(POLISH_REVIEW_SHARE)
+        return share if self._may_refine and share < 1 - REVIEW_SHARE else None
 
     def _after(self, share: float) -> float:
         return min(self.session.team.most(self.schedule.progress) + share, 1.0)
@@ -218,14 +231,3 @@ class Trainer:
         return Trained(
             TrainedNetwork(layout, equations, weights), self.schedule.history, *self.session.team.led(findings)
         )
-
-
-def rebuilt(
-    layout: Layout, equations: CompiledEquations, discretization: Discretization
-) -> tuple[Layout, CompiledEquations]:
-    """The same problem in another velocity basis."""
-    if discretization == layout.settings.discretization:
-        return layout, equations
-    with torch.device("cpu"):
-        equations = type(equations)(discretization)
-    return replace(layout, settings=replace(layout.settings, discretization=discretization)), equations

@@ -20,7 +20,8 @@ from torch import Tensor
 from apnn.compiler.layout import Layout
 from apnn.runtime.equations import CompiledEquations
 from apnn.runtime.network.trained import TrainedNetwork
-from apnn.runtime.trust.bases import rebased, resized
+from apnn.runtime.trust.bases import channel_count, rebased, resized
+from apnn.runtime.trust.change import CAUSES
 from apnn.runtime.trust.errors import Estimate
 from apnn.runtime.trust.estimate import Estimator
 from apnn.runtime.trust.figures import solution_figures
@@ -50,18 +51,32 @@ def check(layout: Layout, equations: CompiledEquations, weights: Mapping[str, Te
         return judge(layout, estimate, solution_figures(network), pinned)
 
 
-def refined(layout: Layout, equations: CompiledEquations, weights: Mapping[str, Tensor]) -> Refined | None:
-    """The network in a finer basis, if its own causes an error that matters and that training would not mend."""
+def refined(
+    layout: Layout, equations: CompiledEquations, weights: Mapping[str, Tensor], negligible: float, room: float
+) -> Refined | None:
+    """The network in a finer basis, if its own causes an error that training would not mend.
+
+    An error that threatens the verdict is always mended. A smaller one is if it is the largest and not `negligible`,
+    and then the basis grows by no more than the factor `room`.
+    """
     plan = planned(layout, effort=0.25)
     if not plan.finer:
         return None
     with torch.no_grad(), torch.device("cpu"):
         network = TrainedNetwork(layout, equations, weights)
-        estimate = _estimate(network, plan)
-        # The noise of a half-trained network reaches the finest functions too, and passes for part of their error.
-        if estimate is None or estimate.worst("velocity") <= max(WORTH_RAISING, estimate.worst("training") * NOISE):
+        if (estimate := _estimate(network, plan)) is None:
             return None
-        finer = rebased(network, resized(layout, RAISED, MOST_CHANNELS))
+        own, velocity = layout.settings.discretization, estimate.worst("velocity")
+        # The noise of a half-trained network reaches the finest functions too, and passes for part of their error.
+        if velocity > max(WORTH_RAISING, estimate.worst("training") * NOISE):
+            most: float = MOST_CHANNELS
+        elif velocity > negligible and max(CAUSES, key=estimate.worst) == "velocity":
+            most = min(MOST_CHANNELS, room * channel_count(layout, own))
+        else:
+            return None
+        if (basis := resized(layout, RAISED, most)).size <= own.size:
+            return None
+        finer = rebased(network, basis)
         return Refined(finer.ansatz.layout, finer.tensors())
 
 

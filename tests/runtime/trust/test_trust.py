@@ -223,7 +223,7 @@ def test_weights_that_are_not_finite_get_a_verdict(spec):
     layout, equations, weights = untrained(small(spec))
     weights["heads.0.weight"].fill_(math.nan)
     assert not trust.check(layout, equations, weights, pinned=False).trusted
-    assert trust.refined(layout, equations, weights) is None
+    assert trust.refined(layout, equations, weights, negligible=1e-3, room=2) is None
 
 
 @pytest.mark.parametrize(
