@@ -114,6 +114,15 @@ class Equation:
 
 
 @dataclass(frozen=True)
+class Total:
+    """The integral of `density` over all space, which the equations hold as its initial `value`."""
+
+    density: Expr
+    value: Expr
+    place: Place
+
+
+@dataclass(frozen=True)
 class BoundaryCondition:
     """The condition on one unknown at one side. A periodic axis has one at each side.
 
@@ -184,6 +193,7 @@ class Model:
     places: Mapping[tuple[str | int, ...], Place]
     definitions: Mapping[str, Expr] = field(default_factory=dict)  # by scalar, as `outputs` are
     fields: tuple[InferredField, ...] = ()  # each is a definition and an output too
+    totals: tuple[Total, ...] = ()
 
     @property
     def inferred(self) -> list[str]:

@@ -1,6 +1,7 @@
 """The compiler, stage by stage. Each is a function from one frozen record to the next.
 
 read_model        spec → Model: load, merge, parse and check
+with_totals       Model → Model: conserved integrals over space take their initial values
 check_model       Model → diagnostics: what is not supported, or has no finite or no valid value
 analyse           Model → Structure: collision part, invariants, equilibrium, regime, symmetries
 derive            Structure → System: the micro-macro system and the terms of the loss
@@ -40,6 +41,7 @@ from apnn.compiler.language.load import MAPPING_NAME
 from apnn.compiler.layout import Layout
 from apnn.compiler.model import Model, Spec
 from apnn.compiler.settings import Settings
+from apnn.compiler.totals import with_totals
 from apnn.compiler.work import bounded_work
 
 
@@ -109,7 +111,7 @@ def compile_spec(spec: Spec, settings: Sequence[str] = ()) -> Compiled:
     place = Place(MAPPING_NAME if isinstance(spec, Mapping) else str(spec))
     # Analysis tries the spec out numerically, and judges for itself what overflows.
     with bounded_work(place, limits.ANALYSIS_WORK), np.errstate(all="ignore"):
-        model = read_model(spec, settings)
+        model = with_totals(read_model(spec, settings))
         remarks = check_model(model)
         system = derive(analyse(model))
         chosen = choose_settings(system)

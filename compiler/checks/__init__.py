@@ -8,6 +8,7 @@ kernels.py     Boltzmann kernels, and the assumptions of the convergence theorem
 walls.py       the coefficients of walls, and what walls ask of the velocity domain
 edges.py       the ends of a velocity range
 closed.py      the conditions that a closed steady problem needs
+conservation.py  the integrals over space that were taken to be constant
 weights.py     the norm of the loss
 overrides.py   the `network` and `discretization` sections
 readings.py    observations, and the parameters that they are to determine
@@ -24,6 +25,7 @@ from collections.abc import Iterable
 
 from apnn.compiler.checks import (
     closed,
+    conservation,
     coupling,
     edges,
     fronts,
@@ -66,6 +68,7 @@ def check_system(system: System, settings: Settings) -> list[Diagnostic]:
             *coupling.of_structure(system.structure),
             *edges.of_structure(system.structure),
             *closed.of_structure(system.structure),
+            *conservation.of_structure(system.structure),
             *weights.admissibility(system),
             *kernels.theorem_note(system),
             *overrides.of_settings(system, settings),

@@ -61,8 +61,9 @@ def _partial_integrals(model: Model, statement: Statement) -> Iterator[tuple[str
         over = {axis_of(each) for each in op.over}
         if over <= {Axis.TIME, Axis.SPACE}:
             if statement.role not in REDUCING:
-                fix = "write a conserved mean, such as a neutralising density, as its number; or else use a field"
-                yield "an integral over space or time, outside `outputs` and `conditions`,", fix
+                fix = "write its value if you know it, or else use a field"
+                feature = "an integral over space or time, outside `outputs` and `conditions`,"
+                yield f"{feature} that the initial data do not fix", fix
         elif over - KINETIC:
             fix = "integrate over all of the velocity, or over space and time alone"
             yield "an integral over part of the velocity and other coordinates, or over a parameter,", fix

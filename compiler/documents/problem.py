@@ -44,6 +44,11 @@ def problem(model: Model) -> Iterator[Block]:
     if faces := tuple(map(line, _boundary(model))):
         yield say("The boundary conditions are:")
         yield Items(faces)
+    if model.totals:
+        formulas = Formulas(model)
+        measure = r"\,".join(rf"\mathrm{{d}}{symbol(each.coordinate.label)}" for each in model.space)
+        yield say("The equations conserve these integrals, which therefore keep their initial values:")
+        yield show(*(rf"\int {formulas.operand(e.density)} \,{measure} = {formulas(e.value)}" for e in model.totals))
     if conditions := document.get("conditions"):
         yield say("The solution is made unique by")
         yield show(*map(written, _listed(conditions)))
