@@ -65,7 +65,8 @@ def mixing_degree(structure: Structure, speed: float, hermite: bool, dimensions:
         return LOWEST_DEGREE
     balance = structure.leading
     relaxation = relaxation_rate(structure)
-    streaming, farthest = 0.0, max(float(np.abs(nodes).max()) for nodes in structure.probe.nodes.values())
+    farthest = max(float(np.abs(structure.probe.nodes[v]).max()) for v in model.velocity.components)
+    streaming = 0.0
     for interval in model.space:
         coefficient = derivative_of(balance.residual, balance.unknown.symbol, interval.coordinate)
         fastest = float(np.abs(_largest(structure, coefficient)).max()) / farthest

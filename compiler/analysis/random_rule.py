@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import sympy
+
 from apnn.compiler.analysis.structure import Structure
-from apnn.compiler.graph import Expr, Node, descendants, inline
+from apnn.compiler.graph import Expr, Node, coordinates, descendants, inline
 from apnn.compiler.model import Model
 
 DEFAULT_MODES = 5
 NOT_POLYNOMIAL = 1000
+WALL_STATE = {"T", "u"}  # they enter through a Maxwellian
 
 
 def random_modes(model: Model) -> int:
@@ -24,12 +27,14 @@ def random_nodes(structure: Structure) -> int:
     if model.uncertainty.method == "collocation":
         return modes
     variables = [each.symbol for each in model.random_variables]
-    degrees = [
-        _degree_in(inline(expr), variable)
-        for expr in (*(balance.residual for balance in structure.balances), *structure.initial.values())
-        for variable in variables
-    ]
-    return min(modes + max(degrees) // 2, 3 * modes // 2 + 1) if structure.linear else 3 * modes // 2 + 1
+    stated = [*(balance.residual for balance in structure.balances), *structure.initial.values()]
+    stated += [each.left - each.right for each in model.conditions]
+    stated += [each.data[key] for each in structure.boundary for key in each.data.keys() - WALL_STATE]
+    degree = max(_degree_in(inline(expr), variable) for expr in stated for variable in variables)
+    walls = [sympy.Tuple(each.data["T"], *each.data["u"]) for each in structure.boundary if "T" in each.data]
+    if not structure.linear or any(coordinates(wall) & set(variables) for wall in walls):
+        degree = NOT_POLYNOMIAL
+    return min(modes + degree // 2, 3 * modes // 2 + 1)
 
 
 def _degree_in(expr: Expr, variable: Node) -> int:

@@ -27,10 +27,10 @@ from apnn.compiler.analysis.numeric import Array, Evaluator
 from apnn.compiler.analysis.probe import TOLERANCE, Probe, Scale, is_given, relative_size, sample_points
 from apnn.compiler.analysis.relaxation import find_relaxation
 from apnn.compiler.analysis.scaling import Balance, balances, by_order
-from apnn.compiler.analysis.symmetry import Symmetry, find_symmetry
+from apnn.compiler.analysis.symmetry import Symmetry, find_symmetry, pointwise_conditions
 from apnn.compiler.calculus import derivative_of
 from apnn.compiler.errors import refusal
-from apnn.compiler.graph import Axis, Boltzmann, Expr, Node, axis_of, find, maxwellian, uses
+from apnn.compiler.graph import Axis, Boltzmann, Expr, Node, axis_of, find, leaves, maxwellian, uses
 from apnn.compiler.model import BoundaryCondition, Model
 from apnn.compiler.normal_form import Normaliser
 from apnn.compiler.separation import is_kinetic, join, separate
@@ -93,10 +93,13 @@ def analyse(model: Model) -> Structure:
     # Each order is tried on its own, or rounding in the stiff terms would hide what the others do.
     orders = [terms for balance in equations for terms in by_order(balance.residual, model.knudsen).values()]
     exprs = [*(datum.expr for datum in given), *orders]
-    probe = Probe(model, _probe_scales(model, spread, in_equations), exprs)
+    conditions = pointwise_conditions(model, normalise)
+    probe = Probe(model, _probe_scales(model, spread, in_equations), [*exprs, *conditions])
     _require_finite(probe, given)
     density = _density(probe, initial, boundary)
 
+    on_faces = [(value, model.face(each)) for each in boundary for value in _emitted(model, each)]
+    symmetry = find_symmetry(probe, [*((each, {}) for each in exprs), *on_faces], conditions)
     examined = [_with_collision(probe, balance, equations, initial, density) for balance in equations]
     equations = tuple(balance for balance, _ in examined)
     return Structure(
@@ -114,7 +117,7 @@ def analyse(model: Model) -> Structure:
         smooth_in_velocity=is_smooth_in_velocity(exprs),
         linear=all(map(probe.is_affine, orders)),
         density=density,
-        symmetry=find_symmetry(probe, exprs),
+        symmetry=symmetry,
         probe=probe,
     )
 
@@ -220,20 +223,31 @@ def _is_local(expr: Expr, unknown: Node) -> bool:
 
 
 def _local_parts(model: Model, balance: Balance) -> Iterator[Balance]:
-    """Where nothing is stiff: the terms that act in velocity alone, and then those without the forces."""
+    """Where nothing is stiff: the terms that act in velocity alone, less what may be forces.
+
+    A push by the unknown's own moments may belong to the collisions, as the drag towards u does in Dougherty's.
+    So the outer forces are left out first, then all forces, and then none.
+    """
     unknown = balance.unknown.symbol
     velocity = model.velocity.components
     terms = separate(balance.residual, velocity)
-    local = {
-        factor: sympy.Add(*(term for term in sympy.Add.make_args(coefficient) if _is_local(term * factor, unknown)))
-        for factor, coefficient in terms.items()
-    }
-    forces = {factor for factor in local if any(derivative_of(factor, unknown, v) == 1 for v in velocity)}
-    for left_out in dict.fromkeys([frozenset(forces), frozenset()]):
-        stiff = {factor: coefficient for factor, coefficient in local.items() if factor not in left_out}
-        slow = {factor: coefficient - stiff.get(factor, 0) for factor, coefficient in terms.items()}
+    summands = [(factor, term) for factor, coefficient in terms.items() for term in sympy.Add.make_args(coefficient)]
+    local = [(factor, term) for factor, term in summands if _is_local(term * factor, unknown)]
+    forces = tuple((factor, term) for factor, term in local if _is_force(factor, unknown, velocity))
+    outer = tuple((factor, term) for factor, term in forces if not uses(term, unknown))
+    for left_out in dict.fromkeys([outer, forces, ()]):
+        stiff = dict.fromkeys(terms, S.Zero)
+        for factor, term in (each for each in local if each not in left_out):
+            stiff[factor] += term
+        slow = {factor: coefficient - stiff[factor] for factor, coefficient in terms.items()}
         if join(stiff) != 0:
             yield replace(balance, slow=join(slow), stiff=join(stiff))
+
+
+def _is_force(factor: Expr, unknown: Node, velocity: Sequence[Node]) -> bool:
+    """Whether `factor` pushes along a component at a rate that only the others enter, as a magnetic field does."""
+    rates = {v: derivative_of(factor, unknown, v) for v in velocity}
+    return any(rate != 0 and set(leaves(rate)) <= set(velocity) - {v} for v, rate in rates.items())
 
 
 def _regime(model: Model, equations: Sequence[Balance]) -> Regime | None:

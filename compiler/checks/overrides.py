@@ -52,6 +52,10 @@ def of_settings(system: System, settings: Settings) -> Iterator[Diagnostic]:
     if model.given("discretization").get("degree") and not any(axis.modal for axis in discretization.axes.values()):
         cause, fix = "`degree` changes nothing, since no axis has a modal basis", "set `discretization.axes.NAME.size`"
         yield Diagnostic(model.place("discretization", "degree"), cause, fix, "warning")
+    if (stated := len(model.given("network").get("fronts", ()))) > len(system.fronts):
+        cause = f"`fronts` lists {stated} and the data have {len(system.fronts)}, so the rest changes nothing"
+        fix = "remove the rest; a front is found at a jump or a thin step of the data, and cannot be added here"
+        yield Diagnostic(model.place("network", "fronts"), cause, fix, "warning")
     if not system.micro_macro:
         yield from _unsplit(system.structure, settings)
 

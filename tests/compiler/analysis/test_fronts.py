@@ -53,6 +53,16 @@ def test_a_step_widens_with_the_thermal_speed():
     assert torch.allclose(start(spec, t=0.1)["rho"], 2 + torch.tanh(X / (0.01 + 2 * 0.1)))
 
 
+def test_a_stated_front_is_used_and_one_too_many_draws_a_warning():
+    shape = {"slope": 100, "width": 0.01, "speed": 3}
+    spec = varied(BGK, initial={"f": "maxwellian(2 + tanh(100*x), 0, 4)"}, boundary={"x": "neumann"})
+    spec = varied(spec, network={"fronts": [shape]})
+    assert torch.allclose(start(spec, t=0.1)["rho"], 2 + torch.tanh(X / (0.01 + 3 * 0.1)))
+    assert not any("`fronts`" in each.cause for each in built(spec)[0].diagnostics)
+    surplus = compile_spec(varied(spec, network={"fronts": [shape, shape]}))
+    assert any("`fronts` lists 2 and the data have 1" in each.cause for each in surplus.diagnostics)
+
+
 def test_a_step_is_carried_along_by_the_flow():
     spec = varied(BGK, initial={"f": "maxwellian(2 - tanh(100*x), [3, 0, 0], 1)"}, boundary={"x": "neumann"})
     assert torch.allclose(start(spec, t=0.1)["rho"], 2 - torch.tanh((X - 0.3) / (0.01 + 0.1)))

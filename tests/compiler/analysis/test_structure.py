@@ -1,5 +1,6 @@
 """What analysis finds, against what the theory of each equation says."""
 
+import json
 import math
 
 import pytest
@@ -35,6 +36,19 @@ DENSE = varied(gas(["v"], "maxwellian(2.5e25, 0, 1 + 0.1*sin(2*pi*x))"), paramet
 THIN = varied(gas(["v"], "maxwellian(0.01, 0, 1)"), equation="dt(f) + v*dx(f) = rho*(maxwellian(rho, u, T) - f)/Kn")
 RIEMANN = varied(BGK, initial={"f": "maxwellian(1 - 0.4*(1 + tanh(100*x)), 0, 1)"}, boundary={"x": "neumann"})
 FAMILY = varied(UNIFORM, parameters={"eps": {"range": [1e-6, 1], "scale": "log"}})
+UNSCALED = varied(DOUGHERTY, scaling=None)
+PUSHED = varied(UNSCALED, equation="dt(f) + v*dx(f) + sin(2*pi*x)*dv(f) = dv((v - u)*f + T*dv(f))/Kn")
+PLASMA = varied(
+    VLASOV_POISSON,
+    definitions={"u": "integral(v*f)/rho", "T": "integral((v - u)^2*f)/rho"},
+    equation=["dt(f) + v*dx(f) + E*dv(f) = 0.1*dv((v - u)*f + T*dv(f))", "dx(E) = rho - 1"],
+)
+MAGNETIZED = varied(
+    gas(["vx", "vy"]),
+    scaling=None,
+    equation="dt(f) + vx*dx(f) + vy*dvx(f) - vx*dvy(f) = (maxwellian(rho, u, T) - f)/Kn",
+)
+CHANNEL = {"extends": "heat_flow", "boundary": {"x": {"lower": "specular", "upper": "specular"}}}
 
 # The number of invariants, the kind of equilibrium, the regime and the rate of relaxation.
 CASES = {
@@ -51,6 +65,10 @@ CASES = {
     "shakhov": (varied(SHAKHOV, equation="dt(f) + vx*dx(f) = (target - f)/Kn"), 5, "maxwellian", "acoustic", 2 / 3),
     "es-bgk": (ELLIPSOIDAL, 4, "maxwellian", "acoustic", 1),
     "dougherty": (DOUGHERTY, 3, "maxwellian", "acoustic", 3),
+    "dougherty, no scaling": (UNSCALED, 3, "maxwellian", None, 30),
+    "dougherty beside a force": (PUSHED, 3, "maxwellian", None, 30),
+    "dougherty in a plasma": (PLASMA, 3, "maxwellian", None, 0.3),
+    "bgk beside a magnetic force": (MAGNETIZED, 4, "maxwellian", None, 10),
     "cut-off velocities": (varied(gas(["v"]), domain={"velocity": {"v": [-6, 6]}}), 3, "maxwellian", "acoustic", 1),
     "cut-off fokker-planck": (varied(FOKKER_PLANCK, domain={"velocity": {"v": [-6, 6]}}), 1, "linear", "diffusive", 1),
     "transport": (UNIFORM, 1, "linear", "diffusive", 3),
@@ -167,6 +185,14 @@ def test_equations_find_their_unknowns_in_any_order():
     ]
 
 
+def channel(condition):
+    return varied(CHANNEL, conditions=["average(rho, x) = 1", condition])
+
+
+def walled(condition):
+    return varied(gas(XYZ), boundary={"x": condition})
+
+
 @pytest.mark.parametrize(
     ("spec", "even", "isotropic"),
     [
@@ -187,12 +213,34 @@ def test_equations_find_their_unknowns_in_any_order():
         (gas(XYZ, "maxwellian(1, 0, 1)*(1 + 0.1*vy*exp(-((x - 0.03)/0.01)^2))"), "vz", ""),
         (varied(BGK, equation="dt(f) + vx*dx(f) + dvy(f) = (maxwellian(rho, u, T) - f)/Kn"), "vz", ""),
         (TRANSPORT, "", ""),
+        (channel("average(T, x) = 1"), "vy vz", "vy vz"),
+        (channel("average(u[1], x) = 0.1"), "vz", ""),
+        (channel("integral(vz*f, x, vx, vy, vz) = 0.1"), "vy", ""),
+        (channel("at(u[1], x, 0) - at(u[1], x, 1) = 0.1"), "vz", ""),
+        (channel("average(where(abs(x - 0.03) < 0.01, u[1], T), x) = 1"), "vz", ""),
+        (channel("average(integral(vy^2*f), x) = 1"), "vy vz", ""),
+        (channel("average(integral(vy*dvy(f) + vz*dvz(f)), x) = -2"), "vy vz", "vy vz"),
+        (walled({"diffuse": {"T": 2}}), "vy vz", "vy vz"),
+        (walled({"diffuse": {"u": "[0, where(t > 0.099, 0.1, 0), 0]"}}), "vz", ""),
+        (walled({"diffuse": {"u": "[0, where(x >= 1, 0.1, 0), 0]"}}), "vz", ""),
+        (walled({"inflow": "maxwellian(1, 0, 1)*(1 + 0.1*tanh(vz))"}), "vy", ""),
+        (varied(BGK, equation="dt(f) + vx*dx(f) = (maxwellian(rho, u, T) - f)/Kn + 1e-6*vy*exp(-norm(v)^2)"), "vz", ""),
+        (varied(BGK, parameters={"w": {"range": [0, 1]}}, initial={"f": "maxwellian(1, [0, w, 0], 1)"}), "vz", ""),
     ],
 )
 def test_symmetries(spec, even, isotropic):
     symmetry = structure_of(spec).symmetry
     assert [v.label for v in symmetry.even] == even.split()
     assert [v.label for v in symmetry.isotropic] == isotropic.split()
+
+
+def test_readings_may_break_a_symmetry_that_the_first_guess_has(tmp_path):
+    (tmp_path / "readings.csv").write_text("t,x,drift\n0.05,0,0.1\n0.05,0.2,0.1\n")
+    spec = tmp_path / "drift.yaml"
+    changes = {"parameters": {"w": {"guess": 0}}, "definitions": {"drift": "u[1]"}, "outputs": ["drift"]}
+    changes |= {"initial": {"f": "maxwellian(1, [0, w, 0], 1)"}, "observations": {"file": "readings.csv"}}
+    spec.write_text(json.dumps(BGK | changes))
+    assert [v.label for v in structure_of(spec).symmetry.even] == ["vz"]
 
 
 def test_the_spread_of_the_data_in_velocity():
