@@ -101,6 +101,8 @@ def _differentiate_node(target: Node, along: Node) -> Expr:
             return _inside(op, along)
         case Trace() if along not in coordinates(op.value):
             return _inside(op, along)
+        case Trace(is_reflection=True):
+            return -_inside(op, along)
     return node(Derivative(target, along))
 
 

@@ -140,6 +140,11 @@ class Trace(Op):
     def bound(self) -> frozenset[Node]:
         return frozenset({self.along}) - coordinates(self.value)
 
+    @property
+    def is_reflection(self) -> bool:
+        """Whether it reverses one component of the velocity."""
+        return axis_of(self.along) is Axis.VELOCITY and self.value == -self.along
+
 
 @dataclass(frozen=True)
 class Table(Op):
@@ -288,6 +293,11 @@ COS_THETA = node(Coordinate("cos_theta", Axis.COLLISION))
 def twin(coordinate: Node) -> Node:
     """The primed copy of a velocity or internal coordinate, which a kernel integrates over."""
     return node(Coordinate(f"{coordinate.label}'", Axis.PRIMED))
+
+
+def cell(coordinate: Node) -> Node:
+    """The quadrature weights along a velocity or internal coordinate, by which analysis integrates over it alone."""
+    return node(Constant(f"d {coordinate.label}"))
 
 
 def squared_norm(vector: Iterable[Expr]) -> Expr:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from apnn.compiler.errors import Place
-from apnn.compiler.graph import Expr, Node
+from apnn.compiler.graph import Expr, Integral, Node, Trace, Unknown, find
 
 Spec = str | Path | Mapping[str, Any]  # a file, a library name or a mapping
 Side = Literal["lower", "upper"]
@@ -229,6 +229,14 @@ class Model:
         ranges |= {variable.symbol: variable.range for variable in self.random_variables}
         ranges |= {each.symbol: each.range for each in self.parameters.values() if each.range is not None}
         return ranges
+
+    @cached_property
+    def reflected(self) -> frozenset[Node]:
+        """The velocity components that an `at(…, v, -v)` reverses."""
+        exprs = [side for each in (*self.equations, *self.conditions) for side in (each.left, each.right)]
+        exprs += [*self.outputs.values(), *(each.data["value"] for each in self.boundary if "value" in each.data)]
+        reflections = (op for op in find(Trace, *exprs).values() if op.is_reflection)
+        return frozenset(op.along for op in reflections if find(Unknown, op.operand) or find(Integral, op.operand))
 
     def face(self, condition: BoundaryCondition) -> dict[Node, float]:
         """The coordinate that is fixed where `condition` holds, with its value."""

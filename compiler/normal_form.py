@@ -20,13 +20,16 @@ from apnn.compiler.decimals import exact
 from apnn.compiler.graph import (
     Axis,
     Boltzmann,
+    Coordinate,
     Derivative,
     EdgeFlux,
     Expr,
+    Gaussian,
     Integral,
     Named,
     Node,
     Primed,
+    Table,
     Trace,
     Unknown,
     axes,
@@ -116,6 +119,8 @@ class Normaliser:
                 return sympy.Add(*(coefficient * node(replace(op, operand=factor)) for factor, coefficient in terms))
             case Trace() if not find(Unknown, op.operand) and not find(Integral, op.operand):
                 return substitute(written_out(op.operand), {op.along: op.value})
+            case Trace(is_reflection=True):
+                return _reflect(op.operand, op.along)
         return target
 
     def _hides_structure(self, value: Expr) -> bool:
@@ -190,6 +195,25 @@ def _interpolate(expr: Expr, along: Node, lower: float, upper: float) -> list[tu
         )
         for point in points
     ]
+
+
+def _reflect(expr: Expr, v: Node) -> Expr:
+    """Move a reflection inward, until it rests on unknown functions and on operators."""
+
+    def image(leaf: Node) -> Expr:
+        match op := leaf.op:
+            case Coordinate():
+                return -leaf
+            case Table():
+                return node(replace(op, operand=_reflect(op.operand, v)))
+            case Gaussian():
+                mean = tuple(-u if own == v else u for own, u in zip(op.velocity, op.mean, strict=True))
+                return (-1) ** op.mean_orders[op.velocity.index(v)] * node(replace(op, mean=mean))
+            case Trace(is_reflection=True) if op.along == v:
+                return op.operand
+        return node(Trace(leaf, v, -v))
+
+    return expr.xreplace({leaf: image(leaf) for leaf in leaves(expr) if v in coordinates(leaf)})
 
 
 def _prime(op: Primed) -> Expr:

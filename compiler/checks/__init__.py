@@ -5,7 +5,7 @@ values.py      coefficients, data and collision rates, over the whole domain
 ranges.py      tables that stop short, and data that do not decay
 slips.py       what is valid, but probably not meant
 kernels.py     Boltzmann kernels, and the assumptions of the convergence theorem
-walls.py       the coefficients of walls, and what walls ask of the velocity domain
+walls.py       the coefficients of walls, and what walls and reflections ask of the velocity domain
 edges.py       the ends of a velocity range
 closed.py      the conditions that a closed steady problem needs
 conservation.py  the integrals over space that were taken to be constant
@@ -52,6 +52,7 @@ def check_model(model: Model) -> list[Diagnostic]:
     stated = statements(model)
     found = [*support.of_model(model), *support.of_statements(model, stated), *overrides.of_model(model)]
     found += [*readings.of_model(model, stated), *walls.of_model(model), *slips.of_model(model)]
+    found += walls.reflections(model, stated)
     if support.can_sample(model):
         found += [*kernels.signs(model), *values.of_statements(model, stated), *weights.sign(model)]
         found += [*ranges.of_statements(model, stated), *walls.coefficients(model)]

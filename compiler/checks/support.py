@@ -75,8 +75,9 @@ def _partial_integrals(model: Model, statement: Statement) -> Iterator[tuple[str
 
 
 def _traces(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:
-    if find(Trace, statement.expr) and statement.role not in REDUCING:
-        yield "`at(…)` on an unknown or an integral, outside `outputs` and `conditions`,", "use a moment instead"
+    if statement.role not in REDUCING and not all(op.is_reflection for op in find(Trace, statement.expr).values()):
+        fix = "use a moment instead; only a reflection, at(f, v, -v), may stand anywhere"
+        yield "`at(…)` on an unknown or an integral, outside `outputs` and `conditions`,", fix
 
 
 def _outer_derivatives(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:

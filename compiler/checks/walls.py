@@ -1,16 +1,17 @@
-"""The coefficients of walls, and whether the velocity domain and its basis admit the walls."""
+"""The coefficients of walls, and whether the velocity domain and its basis admit walls and reflections."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from apnn.compiler.checks.scan import Scan
+from apnn.compiler.checks.statements import Statement
 from apnn.compiler.checks.values import ROUNDING, is_explicit, too_cold
 from apnn.compiler.derivation.boundaries import inward_speed
 from apnn.compiler.derivation.system import System
 from apnn.compiler.derivation.walls import WALLS, accommodation, normal_component
 from apnn.compiler.errors import Diagnostic
-from apnn.compiler.graph import Node
+from apnn.compiler.graph import Node, Trace, find
 from apnn.compiler.model import Model
 from apnn.compiler.normal_form import Normaliser
 from apnn.compiler.settings import AxisBasis, Settings
@@ -21,6 +22,14 @@ def of_model(model: Model) -> Iterator[Diagnostic]:
         if model.internal and wall.kind in WALLS and accommodation(wall) != 0:
             cause = f"a `{wall.kind}` wall does not say how `{model.internal[0].coordinate.label}` is re-emitted"
             yield Diagnostic(wall.place, cause, "use `specular` or `inflow`")
+
+
+def reflections(model: Model, stated: Sequence[Statement]) -> Iterator[Diagnostic]:
+    for each in stated:
+        for v in dict.fromkeys(op.along for op in find(Trace, each.expr).values() if op.is_reflection):
+            if not _is_symmetric(model, v):
+                cause = f"`at(…)` reverses `{v.label}`, but the velocities are not symmetric in it"
+                yield Diagnostic(each.place, cause, f"make them symmetric about {v.label} = 0")
 
 
 def coefficients(model: Model) -> Iterator[Diagnostic]:
@@ -39,19 +48,26 @@ def coefficients(model: Model) -> Iterator[Diagnostic]:
 
 def of_settings(system: System, settings: Settings) -> Iterator[Diagnostic]:
     structure = system.structure
-    for wall in structure.boundary:
-        if wall.kind not in WALLS or accommodation(wall) == 1:
-            continue
-        v = normal_component(structure, wall, inward_speed(structure, wall))
-        if not _has_mirror_images(structure.model, v, settings.discretization.axes[v.label]):
-            cause = f"a mirror reverses `{v.label}`, but the velocities or their basis are not symmetric in it"
-            yield Diagnostic(wall.place, cause, f"make them symmetric about {v.label} = 0")
+    model = structure.model
+    walls = [each for each in structure.boundary if each.kind in WALLS and accommodation(each) != 1]
+    mirrors = [("a mirror", normal_component(structure, w, inward_speed(structure, w)), w.place) for w in walls]
+    mirrors += [("`at(…)`", v, model.place("discretization")) for v in model.reflected]
+    for name, v, place in mirrors:
+        if not _has_mirror_images(model, v, settings.discretization.axes[v.label]):
+            cause = f"{name} reverses `{v.label}`, but the velocities or their basis are not symmetric in it"
+            yield Diagnostic(place, cause, f"make them symmetric about {v.label} = 0")
 
 
 def _has_mirror_images(model: Model, v: Node, axis: AxisBasis) -> bool:
-    domain = model.velocity
-    if domain.kind == "box":
+    if model.velocity.kind == "box":
         return axis.center == 0 if axis.basis == "hermite" else sum(axis.range) == 0
+    return _is_symmetric(model, v)
+
+
+def _is_symmetric(model: Model, v: Node) -> bool:
+    domain, (lower, upper) = model.velocity, model.bounds(v)
+    if domain.kind == "box":
+        return lower == -upper
     index = domain.components.index(v)
     weights = dict(zip(domain.values, domain.weights, strict=True))
     return all(weights.get((*row[:index], -row[index], *row[index + 1 :])) == own for row, own in weights.items())

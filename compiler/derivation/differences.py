@@ -23,6 +23,7 @@ from apnn.compiler.graph import (
     Named,
     Node,
     Primed,
+    Trace,
     descendants,
     node,
     rewriter,
@@ -95,7 +96,7 @@ def divided_difference(expr: Expr, delta: Node) -> Expr:
         match op:
             case Named():
                 return named(f"{op.label}_slope", slope(op.operand))
-            case Integral() | Primed() | Boltzmann() | EdgeFlux():
+            case Integral() | Primed() | Boltzmann() | EdgeFlux() | Trace():
                 return node(replace(op, operand=slope(op.operand)))
             case Gaussian():
                 return slope(written_out(target))

@@ -50,8 +50,10 @@ class Reduction:
 
 
 def _is_functional(each: Node) -> bool:
+    if isinstance(each.op, Trace):
+        return not each.op.is_reflection
     over = each.op.over if isinstance(each.op, Integral) else ()
-    return isinstance(each.op, Trace) or any(axis_of(along) in (Axis.TIME, Axis.SPACE) for along in over)
+    return any(axis_of(along) in (Axis.TIME, Axis.SPACE) for along in over)
 
 
 class Functionals:
@@ -95,7 +97,7 @@ class Functionals:
         while True:  # Reductions along different coordinates make one.
             number, core = inner.as_coeff_Mul()
             op = core.op if isinstance(core, Node) else None
-            if isinstance(op, Trace) and op.along not in (*over, *at):
+            if isinstance(op, Trace) and _is_functional(core) and op.along not in (*over, *at):
                 at[op.along] = self._value(op, place)
             elif isinstance(op, Integral) and _is_functional(core) and not set(op.over) & {*over, *at}:
                 over += op.over

@@ -23,6 +23,7 @@ from apnn.compiler.graph import (
     Node,
     Primed,
     Table,
+    Trace,
     Unknown,
     axes,
     find,
@@ -142,6 +143,10 @@ class Formulas(LatexPrinter):
                 return rf"\int {self._power(op.operand, S.One)} \,\mathrm{{d}}v{primed}"
             case Primed():
                 return rf"{self._power(op.operand, S.One)}(v')"
+            case Trace():
+                return (
+                    rf"\left[{self._print(op.operand)}\right]_{{{self._print(op.along)} \to {self._print(op.value)}}}"
+                )
             case Gaussian():
                 return self._maxwellian(op)
             case Boltzmann():
