@@ -15,7 +15,7 @@ from apnn.compiler.errors import Place, refusal
 from apnn.compiler.graph import Axis, Expr, Integral, Node, axes, coordinates, find
 from apnn.compiler.model import Interval, Model
 from apnn.compiler.moments import monomial_powers
-from apnn.compiler.separation import envelope, is_kinetic, is_static, separate, split_product, without
+from apnn.compiler.separation import envelope, is_kinetic, is_static, separate, split_product, without, written_out
 
 DATA_POINTS = 512
 LINE_POINTS = 256
@@ -88,6 +88,9 @@ def spreads(model: Model, data: Sequence[Datum]) -> dict[Node, Spread]:
                 variances[v].append(values)
         for along, total in sums.items():
             others[along].append(total)
+    for v in model.reflected:  # the solution holds the mirror images of the data too
+        means[v] += [-each for each in means[v]]
+        others[v] += [written_out(each).xreplace({v: -v}) for each in others[v]]
     return {
         v: Spread(_extremes(means[v]), _extremes(variances[v]), _support(model, others[v], v), degree)
         for v in model.kinetic_coordinates

@@ -27,7 +27,10 @@ from apnn.compiler.graph import (
     Node,
     Primed,
     Table,
+    Trace,
     Unknown,
+    cell,
+    coordinates,
 )
 
 Array: TypeAlias = NDArray[np.float64]
@@ -125,6 +128,10 @@ class Evaluator:
                 return self(op.operand).swapaxes(1, 2)
             case Integral(is_kernel=True):
                 return self._integrate(self(op.operand).swapaxes(1, 2)).swapaxes(1, 2)
+            case Integral() if set(op.over) < set(self._kinetic()):
+                return self._marginal(op)
+            case Trace(is_reflection=True):
+                return self._reflected(op)
             case Integral():
                 return self._integrate(self(op.operand))
             case EdgeFlux():
@@ -137,6 +144,28 @@ class Evaluator:
         assert self._weights is not None
         total: Array = (integrand * self._weights).sum(axis=1, keepdims=True)
         return total
+
+    def _kinetic(self) -> list[Node]:
+        """The coordinates of the velocity grid."""
+        return [each for each in self._values if cell(each) in self._values]
+
+    def _grid(self) -> Array:
+        """(coordinates, nodes), rounded so that mirror images agree."""
+        return np.round([self(each).ravel() for each in self._kinetic()], 9)
+
+    def _reflected(self, op: Trace) -> Array:
+        grid, signs = self._grid(), [[-1 if each == op.along else 1] for each in self._kinetic()]
+        images = np.lexsort(grid)[np.lexsort(grid * signs).argsort()]
+        return (self(op.operand) + 0 * self(op.along))[:, images]
+
+    def _marginal(self, op: Integral) -> Array:
+        """An integral over some of the coordinates of the grid."""
+        kept = [each not in op.over for each in self._kinetic()]
+        _, lines = np.unique(self._grid()[kept], axis=1, return_inverse=True)
+        terms = self(op.operand) * math.prod(self(cell(each)) for each in op.over)
+        sums = np.zeros_like(terms)
+        np.add.at(sums, (slice(None), lines.ravel()), terms)
+        return sums[:, lines.ravel() if coordinates(op.operand) & (set(self._kinetic()) - set(op.over)) else [0]]
 
     def _gaussian(self, op: Gaussian, orders: tuple[int, ...], in_temperature: int) -> Any:
         if in_temperature:  # the heat equation: ∂/∂T is half the Laplacian in the mean

@@ -21,6 +21,7 @@ from apnn.compiler.graph import (
     Unknown,
     axes,
     axis_of,
+    cell,
     descendants,
     operands,
     twin,
@@ -173,7 +174,10 @@ class Probe:
         twins = {twin(c): nodes.swapaxes(1, 2) for c, nodes in self.nodes.items()}
         points = _revealing_points(model, exprs)
         self._count = max([PROBE_POINTS, *map(np.size, points.values())])
-        self.values = {**points, **self.nodes, **twins}
+        # The first component of a velocity that is no box carries the weights of all.
+        shares = [w[at] ** (i == 0) for (n, w), at in zip(rules, places, strict=True) for i in range(n.size // w.size)]
+        cells = {cell(c): share.reshape(1, -1, 1) for c, share in zip(self.nodes, shares, strict=True)}
+        self.values = {**points, **self.nodes, **twins, **cells}
         self._drawn: dict[tuple[Unknown, tuple[Node, ...], int], Array] = {}
 
     def _rule(self, coordinate: Node) -> tuple[Array, Array]:
