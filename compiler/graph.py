@@ -239,6 +239,19 @@ class EdgeFlux(Op):
 
 
 @dataclass(frozen=True)
+class Unit(Op):
+    """A function of the coordinates `over` that the basis holds, and whose integral is 1.
+
+    A marginal is constant along them, which a basis of decaying functions cannot hold; it holds its product with this.
+    """
+
+    over: tuple[Node, ...]
+
+    def free(self) -> frozenset[Node]:
+        return frozenset(self.over)
+
+
+@dataclass(frozen=True)
 class Frozen(Op):
     """`operand`, held constant in the gradient of the loss."""
 

@@ -87,9 +87,12 @@ class Functional:
 
 @dataclass(frozen=True)
 class Output:
+    """A marginal comes as the coefficients of a function that is yet to be integrated along the `summed` velocities."""
+
     name: str
     coordinates: frozenset[str]
     kinetic: bool
+    summed: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

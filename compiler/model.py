@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeGuard
 
 from apnn.compiler.errors import Place
-from apnn.compiler.graph import Expr, Integral, Node, Trace, Unknown, find
+from apnn.compiler.graph import Expr, Integral, Node, Op, Trace, Unknown, find
 
 Spec = str | Path | Mapping[str, Any]  # a file, a library name or a mapping
 Side = Literal["lower", "upper"]
@@ -206,6 +206,10 @@ class Model:
     def kinetic_coordinates(self) -> tuple[Node, ...]:
         return (*self.velocity.components, *(interval.coordinate for interval in self.internal))
 
+    def is_marginal(self, op: Op) -> TypeGuard[Integral]:
+        """Whether `op` integrates over some of the velocity and internal coordinates, and not over all."""
+        return isinstance(op, Integral) and set(op.over) < set(self.kinetic_coordinates)
+
     @property
     def extent(self) -> tuple[Interval, ...]:
         """Time, if there is any, and space."""
@@ -236,7 +240,7 @@ class Model:
         exprs = [side for each in (*self.equations, *self.conditions) for side in (each.left, each.right)]
         exprs += [*self.outputs.values(), *(each.data["value"] for each in self.boundary if "value" in each.data)]
         reflections = (op for op in find(Trace, *exprs).values() if op.is_reflection)
-        return frozenset(op.along for op in reflections if find(Unknown, op.operand) or find(Integral, op.operand))
+        return frozenset(op.along for op in reflections if {*find(Unknown, op.operand), *find(Integral, op.operand)})
 
     def face(self, condition: BoundaryCondition) -> dict[Node, float]:
         """The coordinate that is fixed where `condition` holds, with its value."""

@@ -106,8 +106,13 @@ class Normaliser:
                 return pushed if find(Derivative, pushed) else self(pushed)
             case Integral() if set(op.over) == set(self.kinetic):
                 return self.integrate(op.operand)
-            case Integral() if set(op.over) > set(self.kinetic):
-                return node(Integral(self.integrate(op.operand), tuple(c for c in op.over if c not in self.kinetic)))
+            case Integral() if self.model.is_marginal(op):
+                over = tuple(c for c in self.kinetic if c in op.over)
+                terms = separate(op.operand, self.velocity).items()
+                return sympy.Add(*(coefficient * node(Integral(factor, over)) for factor, coefficient in terms))
+            case Integral() if inner := tuple(c for c in op.over if c in self.kinetic):
+                outer = tuple(c for c in op.over if c not in inner)
+                return node(Integral(self._rule(node(Integral(op.operand, inner))), outer))
             case Integral(is_kernel=True):
                 return self._kernel_integral(op)
             case Primed():
@@ -204,7 +209,7 @@ def _reflect(expr: Expr, v: Node) -> Expr:
         match op := leaf.op:
             case Coordinate():
                 return -leaf
-            case Table():
+            case Table() | Integral(is_kernel=False):
                 return node(replace(op, operand=_reflect(op.operand, v)))
             case Gaussian():
                 mean = tuple(-u if own == v else u for own, u in zip(op.velocity, op.mean, strict=True))

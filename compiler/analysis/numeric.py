@@ -164,7 +164,7 @@ class Evaluator:
         _, lines = np.unique(self._grid()[kept], axis=1, return_inverse=True)
         terms = self(op.operand) * math.prod(self(cell(each)) for each in op.over)
         sums = np.zeros_like(terms)
-        np.add.at(sums, (slice(None), lines.ravel()), terms)
+        np.add.at(sums.swapaxes(0, 1), lines.ravel(), terms.swapaxes(0, 1))
         return sums[:, lines.ravel() if coordinates(op.operand) & (set(self._kinetic()) - set(op.over)) else [0]]
 
     def _gaussian(self, op: Gaussian, orders: tuple[int, ...], in_temperature: int) -> Any:

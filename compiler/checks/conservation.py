@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import sympy
@@ -15,23 +16,24 @@ from apnn.compiler.decimals import exact
 from apnn.compiler.derivation.walls import WALLS
 from apnn.compiler.errors import Diagnostic
 from apnn.compiler.graph import Expr, Integral, Node, Unknown, find, inline, substitute, uses
+from apnn.compiler.model import Total
 from apnn.compiler.separation import expand_over, is_kinetic, join, separate
 
 
 def of_structure(structure: Structure) -> Iterator[Diagnostic]:
     for total in structure.model.totals:
-        if reason := _why_not_conserved(structure, total.density):
+        if reason := _why_not_conserved(structure, total):
             feature = "an integral over space, outside `outputs` and `conditions`, that may change in time"
             fix = "write its value if you know it, or else use a field"
             yield Diagnostic(total.place, f"{feature} is not supported yet: {reason}", fix)
 
 
-def _why_not_conserved(structure: Structure, density: Expr) -> str | None:
+def _why_not_conserved(structure: Structure, total: Total) -> str | None:
     """Its rate of change must be the divergence of a flux that stays inside, plus terms that cancel over velocity."""
     model, probe = structure.model, structure.probe
     assert model.time is not None
     time, integrand = model.time.coordinate, S.Zero
-    for factor, coefficient in expand_over(inline(density), lambda part: bool(find(Unknown, part))).items():
+    for factor, coefficient in expand_over(inline(total.density), lambda part: bool(find(Unknown, part))).items():
         if isinstance(factor, Node) and isinstance(factor.op, Integral):
             integrand += coefficient * factor.op.operand
         elif factor != 1 or differentiate(coefficient, time) != 0:
@@ -48,9 +50,13 @@ def _why_not_conserved(structure: Structure, density: Expr) -> str | None:
                     return f"it can pass through the boundary in `{along.label}`"
                 change -= differentiate(flux, along)
     change = join(separate(change, model.velocity.components))
-    if all(probe.cancels(probe(terms)) for terms in by_order(change, model.knudsen).values()):
-        return None
-    return "the terms of the equations do not cancel in it"
+    # A relaxation towards the mean keeps it too: its rate is a multiple of the density's excess over the mean.
+    excess = probe(total.density - total.value / math.prod(each.length for each in model.space))
+    for values in map(probe, by_order(change, model.knudsen).values()):
+        rates = probe.integrate(values) / excess
+        if not probe.cancels(values) and relative_size(rates - rates.mean(), rates) > TOLERANCE:
+            return "the terms of the equations do not cancel in it"
+    return None
 
 
 def _stays_inside(structure: Structure, unknown: Node, along: Node, flux: Expr, integrand: Expr) -> bool:

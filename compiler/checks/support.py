@@ -24,6 +24,7 @@ from apnn.compiler.graph import (
     Integral,
     Trace,
     Unknown,
+    axes,
     axis_of,
     descendants,
     find,
@@ -65,13 +66,9 @@ def _partial_integrals(model: Model, statement: Statement) -> Iterator[tuple[str
                 feature = "an integral over space or time, outside `outputs` and `conditions`,"
                 yield f"{feature} that the initial data do not fix", fix
         elif over - KINETIC:
-            fix = "integrate over all of the velocity, or over space and time alone"
-            yield "an integral over part of the velocity and other coordinates, or over a parameter,", fix
-        elif len(op.over) < len(model.kinetic_coordinates) or {Axis.PRIMED} < over:
-            yield (
-                "an integral over part of the velocity coordinates",
-                "integrate over all of them; for a marginal, output the distribution and sum it over a grid",
-            )
+            yield "an integral over a parameter or a random variable", "integrate over velocity, space and time alone"
+        elif Axis.PRIMED in over | axes(op.operand) and len(op.over) < len(model.kinetic_coordinates):
+            yield "a kernel in an integral over part of the velocity coordinates", "integrate over all of them"
 
 
 def _traces(model: Model, statement: Statement) -> Iterator[tuple[str, str]]:

@@ -25,6 +25,7 @@ from apnn.compiler.graph import (
     Named,
     Node,
     Trace,
+    Unit,
     Unknown,
     axis_of,
     coordinates,
@@ -54,6 +55,17 @@ def _is_functional(each: Node) -> bool:
         return not each.op.is_reflection
     over = each.op.over if isinstance(each.op, Integral) else ()
     return any(axis_of(along) in (Axis.TIME, Axis.SPACE) for along in over)
+
+
+def summed_out(model: Model, expr: Expr) -> tuple[Node, ...]:
+    """The velocity and internal coordinates that marginals have taken from `expr`, if it is a function of others."""
+    over = {each for op in find(Integral, expr).values() if model.is_marginal(op) for each in op.over}
+    return tuple(each for each in model.kinetic_coordinates if is_kinetic(expr) and each in over - coordinates(expr))
+
+
+def with_unit(expr: Expr, over: tuple[Node, ...]) -> Expr:
+    """A function that the basis holds, and whose integral `over` those coordinates is `expr`."""
+    return expr * node(Unit(over)) if over else expr
 
 
 class Functionals:
@@ -104,14 +116,17 @@ class Functionals:
             elif not isinstance(op, Named):
                 break
             scale, inner = scale * number, op.operand
-        if any(map(is_kinetic, at)) and is_kinetic(target):
+        summed = summed_out(self.model, inner)
+        if any(map(is_kinetic, at)) and (is_kinetic(target) or summed):
             cause = "`at(…)` on part of the velocity coordinates is not supported yet"
             raise refusal(place, cause, "fix all of them, or output the function and evaluate it there")
-        reduction = Reduction(self._rewrite(self._hoisted(inner, place)), tuple(over), tuple(at.items()))
+        integrand = with_unit(self._rewrite(self._hoisted(inner, place)), summed)
+        reduction = Reduction(integrand, tuple(over), tuple(at.items()))
         name = next((name for name, each in self.found.items() if each == reduction), None)
         name = name or self._fresh(f"functional_{len(self.found)}")
         self.found[name] = reduction
-        return scale * node(Unknown(name, tuple(sorted(coordinates(target), key=lambda each: each.label))))
+        supplied = node(Unknown(name, tuple(sorted({*coordinates(target), *summed}, key=lambda each: each.label))))
+        return scale * (node(Integral(supplied, summed)) if summed else supplied)
 
     def _value(self, op: Trace, place: Place) -> float:
         plain = not coordinates(op.value) and is_static(op.value) and not find(Integral, op.value)

@@ -18,7 +18,7 @@ from apnn.compiler.analysis.scaling import Balance
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.decimals import exact
 from apnn.compiler.derivation.boundaries import without_quiet_walls
-from apnn.compiler.derivation.functionals import Functionals, Reduction, zero_means
+from apnn.compiler.derivation.functionals import Functionals, Reduction, summed_out, with_unit, zero_means
 from apnn.compiler.derivation.limit import Limit, find_limit
 from apnn.compiler.derivation.micro_macro import Decomposition, MicroMacro
 from apnn.compiler.derivation.partial_moments import with_resolved_jumps
@@ -26,7 +26,7 @@ from apnn.compiler.derivation.split import find_split, initial_state
 from apnn.compiler.derivation.terms import Group, TermBuilder
 from apnn.compiler.derivation.widening import widened
 from apnn.compiler.errors import refusal
-from apnn.compiler.graph import Expr, Node, Unknown, find, squared_norm, substitute
+from apnn.compiler.graph import Expr, Integral, Node, Unknown, find, squared_norm, substitute
 from apnn.compiler.layout import Variable
 from apnn.compiler.model import Loss
 from apnn.compiler.normal_form import Normaliser
@@ -91,6 +91,12 @@ def derive(structure: Structure) -> System:
     groups, built_in = TermBuilder(structure, decomposition, loss).groups(bool(free_start), fronts, conditions)
     centred = zero_means(structure)
     normalise = Normaliser(model)
+    outputs = {name: centred(value) for name, value in model.outputs.items()}
+    summed = {name: summed_out(model, value) for name, value in outputs.items()}
+    # A basis that is isotropic in a pair of coordinates holds no marginal along one of them.
+    ranges = [*summed.values(), *(op.over for op in find(Integral, *outputs.values()).values())]
+    if any(len(set(structure.symmetry.isotropic) & set(over)) == 1 for over in ranges):
+        structure = replace(structure, symmetry=replace(structure.symmetry, isotropic=()))
     return System(
         structure=structure,
         loss=loss,
@@ -103,9 +109,10 @@ def derive(structure: Structure) -> System:
         groups=groups,
         built_in=built_in,
         outputs={
-            name: functionals.local(centred(value), model.place("outputs")) for name, value in model.outputs.items()
+            name: with_unit(functionals.local(value, model.place("outputs")), summed[name])
+            for name, value in outputs.items()
         },
-        exact={name: normalise(value) for name, value in model.exact.items()},
+        exact={name: with_unit(normalise(value), summed.get(name, ())) for name, value in model.exact.items()},
         functionals=functionals.found,
     )
 

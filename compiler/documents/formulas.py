@@ -138,6 +138,9 @@ class Formulas(LatexPrinter):
                 return "".join(partials) + symbol(op.label)
             case Named():
                 return self._definition(op)
+            case Integral() if self.model.is_marginal(op):
+                measure = "".join(rf"\,\mathrm{{d}}{symbol(each.label)}" for each in op.over)
+                return rf"\int {self._power(op.operand, S.One)} {measure}"
             case Integral():
                 primed = "'" * op.is_kernel
                 return rf"\int {self._power(op.operand, S.One)} \,\mathrm{{d}}v{primed}"

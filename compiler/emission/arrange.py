@@ -14,6 +14,7 @@ from apnn.compiler.emission.lower import (
     AtNodes,
     Combine,
     GroupNodes,
+    Marginal,
     Moment,
     Project,
     ProjectProduct,
@@ -55,6 +56,8 @@ def width(expr: Expr) -> int:
         return FLOAT
     if isinstance(op, Moment | Quadrature):
         return POINTWISE
+    if isinstance(op, Marginal):
+        return WIDE if op.kinetic else POINTWISE
     wide = isinstance(op, Apply | AtNodes | Combine | GroupNodes | Project | ProjectProduct)
     return WIDE if wide or is_kinetic(expr) else POINTWISE
 

@@ -27,6 +27,7 @@ from apnn.compiler.graph import (
     Resolved,
     Table,
     Trace,
+    Unit,
     Unknown,
     axes,
     find,
@@ -41,6 +42,10 @@ GLOBALS = ("math", "torch", "gamma", "NAME", "DISCRETIZATION", "Equations", "Com
 IMPORTED = ("annotations", "AxisBasis", "Discretization", "Sample", "State")
 ARGUMENTS = ("self", "state", "space", "psi", "lower", "upper", "sample", "discretization")
 RESERVED = (*GLOBALS, *IMPORTED, *ARGUMENTS)
+
+
+def _labels(coordinates: Iterable[Node]) -> str:
+    return literal(tuple(each.label for each in coordinates))
 
 
 class Constructor:
@@ -80,6 +85,8 @@ class Constructor:
         if isinstance(op, Constant):
             return self.parameters[op.label]
         assert isinstance(op, Integral), f"no code for {op}"
+        if self.model.is_marginal(op):
+            return self.attribute(target, "integral", f"float(space.marginal({{}}, {_labels(op.over)})[0])", op.operand)
         return self.attribute(target, "integral", "float(space.integrate({}))", op.operand)
 
     def table(self, op: Table, argument: str) -> str:
@@ -156,5 +163,9 @@ class Constructor:
                 primed = {leaf: leaf.op.operand for leaf in leaves(op.operand) if isinstance(leaf.op, Primed)}
                 scattered, kernel = sympy.Mul(*primed.values()), op.operand / sympy.Mul(*primed)
                 return f"space.scatter({self.code(scattered)}, {self.code(kernel)})"
+            case Integral() if is_kinetic(expr):
+                return f"space.marginal({self.code(op.operand)}, {_labels(op.over)})"
+            case Unit():
+                return f"space.unit({_labels(op.over)})"
         assert not is_kinetic(expr), f"no code for {op}"
         return self.constant(expr)

@@ -15,6 +15,7 @@ from apnn.compiler.emission.lower import (
     AtNodes,
     Combine,
     GroupNodes,
+    Marginal,
     Moment,
     Project,
     ProjectProduct,
@@ -34,6 +35,7 @@ from apnn.compiler.graph import (
     Resolved,
     Table,
     Trace,
+    Unit,
     Unknown,
     find,
     operands,
@@ -146,6 +148,11 @@ class Function:
                 return f"{product}({', '.join(map(self.code, op.factors))})", "projected"
             case Quadrature():
                 return f"self.space.integrate({self.code(op.operand)})", "integral"
+            case Marginal():
+                code = f"self.space.marginal({self.code(op.operand)}, {literal(op.over)})"
+                return code if op.kinetic else f"{code}[..., :1]", "marginal"
+            case Unit():
+                return f"self.space.unit({literal(tuple(each.label for each in op.over))})", "unit"
             case Resolved():  # in an integrand that folds into no matrix
                 return f"({self.code(op.operand)})", "part"
             case Frozen():

@@ -112,12 +112,22 @@ class Quadrature(Op):
     operand: Expr
 
 
+@dataclass(frozen=True)
+class Marginal(Op):
+    """Their integral `over` some coordinates: again at the nodes if it is `kinetic`, and else one number."""
+
+    operand: Expr
+    over: tuple[str, ...]
+    kinetic: bool
+
+
 class Unlowerable(Exception):
     """An expression that no velocity basis can evaluate. Its arguments are what that is, and what to do instead."""
 
 
 class Lowering:
     def __init__(self, model: Model) -> None:
+        self.model = model
         self.velocity = model.velocity.components
         self.kinetic = model.kinetic_coordinates
         self.psi = node(Unknown(PSI, self.kinetic))
@@ -137,6 +147,8 @@ class Lowering:
         op = leaf.op
         if isinstance(op, Gaussian) and (self._nodal_gaussians or op.is_plain):
             return self.pointwise(written_out(leaf))
+        if self.model.is_marginal(op) and (is_kinetic(leaf) or not is_static(leaf)):
+            return node(Marginal(self.pointwise(op.operand), tuple(c.label for c in op.over), is_kinetic(leaf)))
         if is_kinetic(leaf) and isinstance(op, (*_ATOMS, *_OPERATORS)):
             self.require_matrix(leaf)
             return self.at_nodes(leaf)
@@ -152,7 +164,7 @@ class Lowering:
 
     def require_matrix(self, leaf: Node) -> None:
         """Raises `Unlowerable` unless an operator is fixed and linear, and acts on what the basis holds."""
-        if not is_static(leaf) and self._linear(leaf) is None:
+        if not is_static(leaf) and not self.model.is_marginal(leaf.op) and self._linear(leaf) is None:
             raise Unlowerable(*_obstacle(leaf.op))
 
     def _leaf(self, leaf: Node) -> Expr:

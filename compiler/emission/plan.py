@@ -8,7 +8,7 @@ from apnn.compiler.analysis.probe import first_guesses
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.derivation.system import System
 from apnn.compiler.emission.python import assembled
-from apnn.compiler.graph import Expr, Unknown, coordinates, descendants, find
+from apnn.compiler.graph import Expr, Unit, Unknown, coordinates, descendants, find
 from apnn.compiler.layout import Derivatives, Functional, Guess, Input, Layout, Output, Region
 from apnn.compiler.model import Model
 from apnn.compiler.separation import is_kinetic
@@ -27,10 +27,7 @@ def layout_of(system: System, settings: Settings) -> Layout:
         uncertainty=model.uncertainty,
         variables=system.variables,
         regions=tuple(_regions(system)),
-        outputs=tuple(
-            Output(name, frozenset(each.label for each in coordinates(value)), is_kinetic(value))
-            for name, value in model.outputs.items()
-        ),
+        outputs=tuple(_outputs(system)),
         output_derivatives=_derivatives(model, [*system.outputs.values(), *integrands]),
         limit_derivatives=None if system.limit is None else _derivatives(model, system.limit.residuals.values()),
         exact=tuple(system.exact),
@@ -59,6 +56,12 @@ def _inputs(structure: Structure) -> Iterator[Input]:
     for name, parameter in model.parameters.items():
         if parameter.range is not None:
             yield Input(name, "parameter", *parameter.range, log=parameter.log)
+
+
+def _outputs(system: System) -> Iterator[Output]:
+    for name, value in system.structure.model.outputs.items():
+        summed = tuple(each.label for op in find(Unit, system.outputs[name]).values() for each in op.over)
+        yield Output(name, frozenset(each.label for each in coordinates(value)), is_kinetic(value), summed)
 
 
 def _regions(system: System) -> Iterator[Region]:

@@ -48,11 +48,13 @@ def _outputs(solution: ClassicalSolution, at: Coordinates, common: VelocitySpace
     state = output_state(layout, equations, solution.state, {**at, **nodes})
     outputs = equations.outputs(state) or {each.name: state(each.name) for each in layout.variables}
     stride = (len(common.weights) // VELOCITIES) | 1  # odd, or it might keep to one line of the grid
+    summed = {each.name: each.summed for each in layout.outputs}
     columns: dict[str, Tensor] = {}
     for name, output in outputs.items():
         values = torch.as_tensor(output, dtype=torch.float64) + weights.new_zeros(POINTS, len(weights), 1)
         if values.shape[-1] > 1:
-            values = values @ common.nodal_norm(equations.space.functions_at(list(common.grid.numpy())))[:, ::stride]
+            functions = equations.space.functions_at(list(common.grid.numpy()), summed.get(name, ()))
+            values = values @ common.nodal_norm(functions)[:, ::stride]
         if layout.random:
             columns |= {name + suffix: each for suffix, each in statistics(values, weights).items()}
         else:

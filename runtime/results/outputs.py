@@ -25,6 +25,8 @@ MANY_CHUNKS = 8  # from here on it pays to narrow the approximation and to start
 MOST_THREADS = 4  # each holds a chunk
 HEAP_BYTES = 31 * 2**20
 
+Bases = dict[tuple[str, ...], Tensor]  # the basis at some velocities, (K, V), by the coordinates that are summed out
+
 
 class Outputs:
     def __init__(self, layout: Layout, equations: CompiledEquations, approximation: Approximation) -> None:
@@ -51,23 +53,24 @@ class Outputs:
         """
         step = min(CHUNK_VELOCITIES, max(1, CHUNK_NUMBERS // _nodes(reduction.nodes)))
         parts = [
-            self._columns(points, outputs, reduction, self._basis(_rows(velocities, start, step)))
+            self._columns(points, outputs, reduction, self._bases(_rows(velocities, start, step), outputs))
             for start in range(0, _count(velocities), step)
         ]
         return {name: torch.cat([part[name] for part in parts], dim=1) for name in parts[0]}
 
     def _columns(
-        self, points: Coordinates, outputs: Sequence[Output], reduction: Reduction, basis: Tensor | None
+        self, points: Coordinates, outputs: Sequence[Output], reduction: Reduction, bases: Bases | None
     ) -> dict[str, Tensor]:
-        """(n, V) with a `basis` (K, V) that all points share, and else (n, 1)."""
-        count, nodes, width = _count(points), _nodes(reduction.nodes), 1 if basis is None else basis.shape[1]
+        """(n, V) with `bases` that all points share, and else (n, 1)."""
+        count, nodes = _count(points), _nodes(reduction.nodes)
+        width = max(each.shape[1] for each in bases.values()) if bases else 1
         step = max(1, min(CHUNK_POINTS, self.rows // nodes, CHUNK_NUMBERS // (nodes * width)))
         starts = range(0, count, step)
         many = len(starts) >= MANY_CHUNKS
         evaluator = self._narrowed() if many else self
 
         def chunk(start: int) -> dict[str, Tensor]:
-            return evaluator._reduced(_rows(points, start, step), outputs, reduction, basis)
+            return evaluator._reduced(_rows(points, start, step), outputs, reduction, bases)
 
         tracked = any(each.requires_grad for each in points.values())  # the mode of autograd belongs to a thread
         columns: dict[str, Tensor] = {}
@@ -84,11 +87,11 @@ class Outputs:
         return Outputs(self.layout, self.equations, narrow)
 
     def _reduced(
-        self, points: Coordinates, outputs: Sequence[Output], reduction: Reduction, basis: Tensor | None
+        self, points: Coordinates, outputs: Sequence[Output], reduction: Reduction, bases: Bases | None
     ) -> dict[str, Tensor]:
         """The columns of one chunk, each (points × V,)."""
         pieces = [
-            self._values(points, outputs, {name: z[:, i : i + self.rows] for name, z in reduction.nodes.items()}, basis)
+            self._values(points, outputs, {name: z[:, i : i + self.rows] for name, z in reduction.nodes.items()}, bases)
             for i in range(0, _nodes(reduction.nodes), self.rows)
         ]
         return {
@@ -119,19 +122,20 @@ class Outputs:
         at = {name: values[:, None, None] for name, values in points.items() if name not in self.layout.velocity}
         return output_state(self.layout, self.equations, self.approximation.state, {**at, **nodes})
 
-    def _basis(self, velocities: Coordinates) -> Tensor:
+    def _bases(self, velocities: Coordinates, outputs: Sequence[Output]) -> Bases:
         space = self.equations.space
-        return space.functions_at([velocities[name].numpy() for name in space.names])
+        columns = [velocities[name].numpy() for name in space.names]
+        return {summed: space.functions_at(columns, summed) for summed in {each.summed for each in outputs}}
 
     def _values(
-        self, points: Coordinates, outputs: Sequence[Output], nodes: Coordinates, basis: Tensor | None
+        self, points: Coordinates, outputs: Sequence[Output], nodes: Coordinates, bases: Bases | None
     ) -> dict[str, Tensor]:
-        """Each is (points × V, Z). Without a `basis` each point has its own velocity, and V is 1."""
+        """Each is (points × V, Z). Without `bases` each point has its own velocity, and V is 1."""
         found = self.equations.outputs(self._state(points, nodes))
         values = {each.name: _tensor(found[each.name]) for each in outputs}
-        if kinetic := [each.name for each in outputs if each.kinetic]:
-            functions = self._basis(points).T[:, :, None] if basis is None else basis
-            values |= {name: values[name] @ functions for name in kinetic}
+        if kinetic := [each for each in outputs if each.kinetic]:
+            bases = bases or {summed: own.T[:, :, None] for summed, own in self._bases(points, kinetic).items()}
+            values |= {each.name: values[each.name] @ bases[each.summed] for each in kinetic}
         shape = _count(points), _nodes(nodes), -1
         return {name: each.expand(shape).transpose(1, 2).flatten(0, 1) for name, each in values.items()}
 

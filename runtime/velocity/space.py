@@ -6,7 +6,7 @@ It is built in float64 on the CPU, where linear algebra in velocity folds into m
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
 from typing import Protocol
@@ -16,7 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from apnn.compiler.settings import Discretization
-from apnn.runtime.velocity.axes import RULES, Array
+from apnn.runtime.velocity.axes import RULES, Array, AxisRule
 from apnn.runtime.velocity.charts import Chart
 from apnn.runtime.velocity.maps import (
     Constants,
@@ -98,10 +98,25 @@ class VelocitySpace(Constants):
         factors = [each for each in self.factors if isinstance(each, AxisFactor)]
         return Maxwellian(factors[: len(mean)], mean, temperature)
 
-    def functions_at(self, velocities: Sequence[Array]) -> Tensor:
-        """The basis at n scattered velocities, given as one (n,) array a coordinate: (K, n)."""
-        coordinates = self._chart.coordinates(velocities)
-        return _tensor(self._products([rule.functions(v) for rule, v in zip(self.rules, coordinates, strict=True)]))
+    def marginal(self, values: Tensor | float, names: Sequence[str]) -> Tensor:
+        """(…, N) → (…, N): the integral along the coordinates named, which is constant along them."""
+        weights = self._outer([r.weights if n in names else np.ones_like(r.weights) for n, r in self._axes()])
+        terms = torch.unflatten(self._filled(values) * weights.to(self.weights), -1, self._shape)
+        sums = terms.sum([self.names.index(name) - len(self.names) for name in names], keepdim=True)
+        return sums.expand_as(terms).flatten(-len(self.names))
+
+    def unit(self, names: Sequence[str]) -> Tensor:
+        """The first basis function of the coordinates named, with integral 1, at the nodes: (N,)."""
+        first = self._outer([r.at_nodes(0)[0] if n in names else np.ones_like(r.weights) for n, r in self._axes()])
+        return first.to(self.weights) / self.marginal(first.to(self.weights), names)
+
+    def functions_at(self, velocities: Sequence[Array], summed: Sequence[str] = ()) -> Tensor:
+        """The basis at n velocities, an (n,) array a coordinate, but integrated along those `summed`: (K, n)."""
+        tables = [
+            np.outer(rule.at_nodes(0) @ rule.weights, np.ones(len(v))) if name in summed else rule.functions(v)
+            for (name, rule), v in zip(self._axes(), self._chart.coordinates(velocities), strict=True)
+        ]
+        return _tensor(self._products(tables))
 
     # Linear algebra, folded once.
 
@@ -209,6 +224,9 @@ class VelocitySpace(Constants):
     @cached_property
     def _measure(self) -> Tensor:
         return self._outer([rule.measure for rule in self.rules])
+
+    def _axes(self) -> Iterator[tuple[str, AxisRule]]:
+        return zip(self.names, self.rules, strict=True)
 
     def _gram(self, values: Tensor, density: Tensor) -> Tensor:
         return (values * (density * self.weights)) @ values.T

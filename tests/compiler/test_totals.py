@@ -41,3 +41,10 @@ def test_collisions_keep_the_energy_and_a_diffuse_wall_does_not():
     assert compile_spec("bgk_wave", [heated]).model.totals
     with pytest.raises(SpecError, match="through the boundary"):
         compile_spec("bgk_wave", [heated, "boundary.x={diffuse: {T: 1}}"])
+
+
+def test_a_relaxation_keeps_the_mean_that_it_leads_to_and_no_other():
+    relaxing = "equation=eps*dt(f) + v*dx(f) = (rho - f)/eps + eps*({}*average(rho, x) - f)"
+    assert compile_spec("transport_periodic", [relaxing.format(1)]).model.totals
+    with pytest.raises(SpecError, match="do not cancel"):
+        compile_spec("transport_periodic", [relaxing.format(0.99)])

@@ -36,7 +36,7 @@ def refusals(spec, settings):
         (SLAB, [LEFT + "(rho - f)/eps + v*average(rho^2, x)"], "no sum of moments"),
         (SLAB, [LEFT + "(rho - f)/eps + v*average(rho, x)", "boundary.x={inflow: 1}"], "through the boundary in `x`"),
         (SLAB, [LEFT + "(rho - f)/eps + v*average(rho, t)"], "that the initial data do not fix"),
-        (GAS, ["definitions.m=integral(f, vy, vz)", "outputs=[m]"], "part of the velocity"),
+        (GAS, ["definitions.m=at(integral(f, vy, vz), vx, 0)", "outputs=[m]"], "part of the velocity"),
         (SLAB, [LEFT + "(at(f, v, 0) - f)/eps"], "`at(…)`"),
         (SLAB, ["definitions.m=at(rho, x, t)", "outputs=[m]"], "a value that varies"),
         (GAS, ["definitions.m=at(f, vx, 0)", "outputs=[m]"], "`at(…)` on part of the velocity"),
