@@ -130,7 +130,8 @@ class _Finder:
         balance = structure.leading
         collision = structure.collisions.get(balance.unknown.symbol)
         self.epsilon = balance.epsilon if balance.middle != 0 else None
-        self.speed = signal_speed(structure) / math.sqrt(collision.rate if collision and self.epsilon else 1.0)
+        self.rate = collision.rate if collision and self.epsilon else 1.0
+        self.speed = signal_speed(structure) / math.sqrt(self.rate)
 
     def fronts(self) -> tuple[Front, ...]:
         structure = self.structure
@@ -146,7 +147,9 @@ class _Finder:
     def _travelled(self, speed: float, elapsed: Expr) -> Expr:
         """Ballistic at first; in the diffusive scaling like √t after the first collisions."""
         distance = exact(speed) * elapsed
-        return distance if self.epsilon is None or not speed else distance / sympy.sqrt(self.epsilon**2 + elapsed)
+        if self.epsilon is None or not speed:
+            return distance
+        return distance / sympy.sqrt(self.epsilon**2 / exact(self.rate, digits=2) + elapsed)
 
     def _reach(self) -> float:
         assert self.model.time is not None

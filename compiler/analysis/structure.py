@@ -12,6 +12,7 @@ import sympy
 from sympy import S
 
 from apnn.compiler.analysis.collision import Collision, CollisionFinder, drift_and_diffusion
+from apnn.compiler.analysis.conditions import fixed_density, pointwise_conditions
 from apnn.compiler.analysis.cutoff import without_cutoff
 from apnn.compiler.analysis.data import (
     DATA_POINTS,
@@ -27,7 +28,7 @@ from apnn.compiler.analysis.numeric import Array, Evaluator
 from apnn.compiler.analysis.probe import TOLERANCE, Probe, Scale, is_given, relative_size, sample_points
 from apnn.compiler.analysis.relaxation import find_relaxation
 from apnn.compiler.analysis.scaling import Balance, balances, by_order
-from apnn.compiler.analysis.symmetry import Symmetry, find_symmetry, pointwise_conditions
+from apnn.compiler.analysis.symmetry import Symmetry, find_symmetry
 from apnn.compiler.calculus import derivative_of
 from apnn.compiler.errors import refusal
 from apnn.compiler.graph import Axis, Boltzmann, Expr, Node, axis_of, find, leaves, maxwellian, uses
@@ -94,12 +95,13 @@ def analyse(model: Model) -> Structure:
     orders = [terms for balance in equations for terms in by_order(balance.residual, model.knudsen).values()]
     exprs = [*(datum.expr for datum in given), *orders]
     conditions = pointwise_conditions(model, normalise)
-    probe = Probe(model, _probe_scales(model, spread, in_equations), [*exprs, *conditions])
+    sides = [side for condition in conditions for side in condition]
+    probe = Probe(model, _probe_scales(model, spread, in_equations), [*exprs, *sides])
     _require_finite(probe, given)
-    density = _density(probe, initial, boundary)
+    density = _density(probe, initial, boundary) or fixed_density(probe, conditions) or 1.0
 
     on_faces = [(value, model.face(each)) for each in boundary for value in _emitted(model, each)]
-    symmetry = find_symmetry(probe, [*((each, {}) for each in exprs), *on_faces], conditions)
+    symmetry = find_symmetry(probe, [*((each, {}) for each in exprs), *on_faces], sides)
     examined = [_with_collision(probe, balance, equations, initial, density) for balance in equations]
     equations = tuple(balance for balance, _ in examined)
     return Structure(
@@ -189,7 +191,7 @@ def _density(probe: Probe, initial: Mapping[Node, Expr], boundary: Sequence[Boun
     """That of the densest kinetic data. A wall has none of its own, since it returns what arrives."""
     data = [value for unknown, value in initial.items() if is_kinetic(unknown)]
     data += [each.data["value"] for each in boundary if each.kind == "inflow"]
-    return max((float(probe.integrate(np.abs(probe(each))).mean()) for each in data), default=0.0) or 1.0
+    return max((float(probe.integrate(np.abs(probe(each))).mean()) for each in data), default=0.0)
 
 
 def _with_collision(
@@ -205,7 +207,7 @@ def _with_collision(
             continue
         collision = CollisionFinder(probe, unknown, alone.stiff, density).find()
         collision = collision or find_relaxation(probe, alone, initial)
-        if collision is None or abs(collision.rate) < TOLERANCE:
+        if collision is None or abs(collision.rate) * max(1.0, _duration(probe)) < TOLERANCE:
             continue
         if not collision.rate < 0:
             return alone, collision
@@ -215,6 +217,13 @@ def _with_collision(
             cause = "the collision term drives the solution away from equilibrium, so the problem is ill-posed"
             raise refusal(balance.place, cause, "check its sign: a relaxation reads (equilibrium − f)/ε on the right")
     return balance, None
+
+
+def _duration(probe: Probe) -> float:
+    """The time span, or in a steady problem the time in which a particle crosses the domain."""
+    model = probe.model
+    speed = math.sqrt(probe.scales[model.velocity.components[0]].variance)
+    return model.time.length if model.time else max((each.length for each in model.space), default=0.0) / speed
 
 
 def _is_local(expr: Expr, unknown: Node) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,10 +11,7 @@ import numpy as np
 
 from apnn.compiler.analysis.numeric import Array, Evaluator
 from apnn.compiler.analysis.probe import Probe, relative_size
-from apnn.compiler.decimals import exact
-from apnn.compiler.graph import Axis, Expr, Integral, Node, Trace, Unknown, axis_of, rewriter
-from apnn.compiler.model import Model
-from apnn.compiler.normal_form import Normaliser
+from apnn.compiler.graph import Expr, Node, Unknown
 
 SYMMETRY_TOLERANCE = 1e-11
 
@@ -26,22 +22,6 @@ class Symmetry:
 
     even: tuple[Node, ...] = ()
     isotropic: tuple[Node, ...] = ()
-
-
-def pointwise_conditions(model: Model, normalise: Normaliser) -> list[Expr]:
-    """The sides of the conditions, with a multiple of its operand for each reduction that the probe cannot make.
-
-    Such a reduction is linear, so it has the symmetries of its operand. Unlike multiples keep two from cancelling.
-    """
-    counter = itertools.count(2)
-
-    def stand_in(each: Node) -> Expr:
-        op = each.op
-        if isinstance(op, Trace) or (isinstance(op, Integral) and axis_of(op.over[0]) in (Axis.TIME, Axis.SPACE)):
-            return exact(math.log(next(counter))) * op.operand
-        return each
-
-    return [rewriter(stand_in)(normalise(side)) for each in model.conditions for side in (each.left, each.right)]
 
 
 def find_symmetry(

@@ -79,7 +79,9 @@ def face_emphasis(structure: Structure, condition: BoundaryCondition) -> float:
     if balance.evolves:
         assert model.time is not None
         duration = model.time.length
-        depth = min(depth, speed * (duration if balance.middle == 0 else duration**0.5))
+        collision = structure.collisions.get(condition.unknown)
+        between_collisions = 1.0 if collision is None else 1 / collision.rate
+        depth = min(depth, speed * (duration if balance.middle == 0 else (duration * between_collisions) ** 0.5))
         rate = 1 / duration
     else:
         rate = speed / depth if balance.unknown.kinetic else 1 / depth**2

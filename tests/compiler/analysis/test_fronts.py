@@ -2,7 +2,7 @@ import math
 
 import pytest
 import torch
-from problems import BGK, TRANSPORT, built, varied
+from problems import BGK, INFLOW, TRANSPORT, built, varied
 
 from apnn.compiler.errors import SpecError
 from apnn.compiler.pipeline import compile_spec
@@ -51,6 +51,25 @@ def test_a_narrow_pulse_keeps_its_mass():
 def test_a_step_widens_with_the_thermal_speed():
     spec = varied(BGK, initial={"f": "maxwellian(2 + tanh(100*x), 0, 4)"}, boundary={"x": "neumann"})
     assert torch.allclose(start(spec, t=0.1)["rho"], 2 + torch.tanh(X / (0.01 + 2 * 0.1)))
+
+
+def test_a_front_in_the_diffusive_scaling_spreads_alike_in_any_units():
+    def spread(unit):
+        domain = {"time": {"t": [0, 0.5 * unit]}, "space": {"x": [-unit, unit]}}
+        spec = varied(slab("where(x < 0, 2, 1)"), domain=domain, definitions={"sigma": 1 / unit})
+        at = {"t": torch.tensor([0, 0.01, 0.5], dtype=torch.float64)[:, None, None] * unit, "x": 0 * X[:3]}
+        return built(spec)[1].fronts(State(at, {}))["spread_0"] / unit
+
+    assert torch.allclose(spread(1e-6), spread(1), rtol=0.02)
+
+
+def test_the_weight_of_a_lit_face_in_the_diffusive_scaling_follows_the_units():
+    def weight(unit):
+        domain = {"time": {"t": [0, 0.1 * unit]}, "space": {"x": [0, unit]}}
+        groups = compile_spec(varied(INFLOW, domain=domain, definitions={"sigma": 1 / unit})).system.groups
+        return next(group.terms[0].multiplier for group in groups if group.kind == "face") * unit
+
+    assert weight(1e3) == pytest.approx(weight(1))
 
 
 def test_a_stated_front_is_used_and_one_too_many_draws_a_warning():

@@ -159,6 +159,24 @@ def test_the_rate_is_taken_at_the_density_of_the_gas_itself(changes):
     assert collision_of(structure_of(varied(THIN, **changes))).rate == pytest.approx(0.01)
 
 
+@pytest.mark.parametrize(
+    "conditions",
+    [
+        ["average(rho, x) = 1e20"],
+        ["integral(rho, x)/1e20 - 4 = 0"],
+        ["at(T, x, 0) = 1", "at(integral(vy^2*f), x, 0) = 3e20", "2e20 = 2*at(rho, x, 1)"],
+    ],
+)
+def test_without_data_the_rate_is_taken_at_the_density_that_a_condition_fixes(conditions):
+    spec = {"extends": "heat_flow", "domain": {"space": {"x": [0, 4]}}, "conditions": conditions}
+    assert collision_of(structure_of(spec)).rate == pytest.approx(1e20, rel=1e-3)
+
+
+def test_collisions_that_take_years_are_found_in_a_problem_that_takes_years():
+    spec = varied(gas(["v"]), domain={"time": {"t": [0, 1e9]}}, parameters={"Kn": 1e8}, scaling=None)
+    assert collision_of(structure_of(spec)).rate == pytest.approx(1e-8, rel=0.02)
+
+
 def test_a_steady_equation_in_a_moving_frame_may_be_written_either_way_round():
     sides = ["(v + 1)*dx(g)", "(u*G - g)/k"]
     one, other = (structure_of(varied(COUETTE, equation=" = ".join(each))) for each in (sides, sides[::-1]))
