@@ -12,7 +12,6 @@ import sympy
 from sympy import S
 
 from apnn.compiler.analysis.collision import Collision, CollisionFinder, drift_and_diffusion
-from apnn.compiler.analysis.conditions import fixed_density, pointwise_conditions
 from apnn.compiler.analysis.cutoff import without_cutoff
 from apnn.compiler.analysis.data import (
     DATA_POINTS,
@@ -26,6 +25,7 @@ from apnn.compiler.analysis.data import (
 from apnn.compiler.analysis.exchange import Exchange, find_exchange, partners, with_fields_added
 from apnn.compiler.analysis.numeric import Array, Evaluator
 from apnn.compiler.analysis.probe import TOLERANCE, Probe, Scale, is_given, relative_size, sample_points
+from apnn.compiler.analysis.reductions import fixed_density, pointwise
 from apnn.compiler.analysis.relaxation import find_relaxation
 from apnn.compiler.analysis.scaling import Balance, balances, by_order
 from apnn.compiler.analysis.symmetry import Symmetry, find_symmetry
@@ -94,14 +94,16 @@ def analyse(model: Model) -> Structure:
     # Each order is tried on its own, or rounding in the stiff terms would hide what the others do.
     orders = [terms for balance in equations for terms in by_order(balance.residual, model.knudsen).values()]
     exprs = [*(datum.expr for datum in given), *orders]
-    conditions = pointwise_conditions(model, normalise)
+    conditions = [[pointwise(model, normalise(side)) for side in (each.left, each.right)] for each in model.conditions]
     sides = [side for condition in conditions for side in condition]
-    probe = Probe(model, _probe_scales(model, spread, in_equations), [*exprs, *sides])
+    # An output that is a function of velocity is expanded in the basis, so the basis must not have more symmetry.
+    outputs = list(filter(is_kinetic, (pointwise(model, normalise(each)) for each in model.outputs.values())))
+    probe = Probe(model, _probe_scales(model, spread, in_equations), [*exprs, *sides, *outputs])
     _require_finite(probe, given)
     density = _density(probe, initial, boundary) or fixed_density(probe, conditions) or 1.0
 
     on_faces = [(value, model.face(each)) for each in boundary for value in _emitted(model, each)]
-    symmetry = find_symmetry(probe, [*((each, {}) for each in exprs), *on_faces], sides)
+    symmetry = find_symmetry(probe, [*((each, {}) for each in (*exprs, *outputs)), *on_faces], sides)
     examined = [_with_collision(probe, balance, equations, initial, density) for balance in equations]
     equations = tuple(balance for balance, _ in examined)
     return Structure(

@@ -27,7 +27,7 @@ class Symmetry:
 def find_symmetry(
     probe: Probe, stated: Sequence[tuple[Expr, Mapping[Node, float]]], conditions: Sequence[Expr]
 ) -> Symmetry:
-    """The symmetries that the `stated` equations and data, each with the face that it holds on, all keep.
+    """The symmetries that the `stated` equations, data and outputs, each with the face that it holds on, all keep.
 
     The `conditions` choose among the solutions, so they must not tell a state from its mirror image either.
     """

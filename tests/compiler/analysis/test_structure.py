@@ -17,10 +17,12 @@ from problems import (
     TRANSPORT,
     VLASOV_POISSON,
     gas,
+    small,
     structure_of,
     varied,
 )
 
+import apnn
 from apnn.compiler.calculus import differentiate
 from apnn.compiler.errors import SpecError
 from apnn.compiler.graph import substitute
@@ -250,6 +252,16 @@ def test_symmetries(spec, even, isotropic):
     symmetry = structure_of(spec).symmetry
     assert [v.label for v in symmetry.even] == even.split()
     assert [v.label for v in symmetry.isotropic] == isotropic.split()
+
+
+@pytest.mark.parametrize(
+    ("output", "truth"),
+    [("vy*f", 2), ("vy^2*f", 4), ("average(vz*f, x)", 0.5), ("at(at(at(vy*f, vx, 0), vy, 2), vz, 0.5)", 2)],
+)
+def test_an_output_that_is_a_function_of_velocity_may_lack_the_symmetry_of_the_solution(output, truth):
+    spec = varied(gas(XYZ, "maxwellian(1, 0, 1)"), definitions={"shown": output}, outputs=["shown"])
+    found = apnn.solve(small(spec), steps=1).evaluate(t=[0, 0], x=0.5, vx=0, vy=2, vz=0.5)["shown"]
+    assert found == pytest.approx(truth * math.exp(-4.25 / 2) / (2 * math.pi) ** 1.5, rel=1e-6)
 
 
 def test_readings_may_break_a_symmetry_that_the_first_guess_has(tmp_path):

@@ -1,4 +1,4 @@
-"""The `conditions` of a spec in a form that the probe can evaluate, and the density that they fix."""
+"""Integrals over time or space and `at(…)` in a form that the probe can evaluate, and the density that they fix."""
 
 from __future__ import annotations
 
@@ -13,14 +13,12 @@ from apnn.compiler.analysis.probe import TOLERANCE, Probe
 from apnn.compiler.decimals import exact, rounded
 from apnn.compiler.graph import Axis, Expr, Integral, Node, Trace, Unknown, axis_of, find, leaves, rewriter
 from apnn.compiler.model import Model
-from apnn.compiler.normal_form import Normaliser
 
-Sides = tuple[Expr, Expr]
 DETUNING = 1e-5
 
 
-def pointwise_conditions(model: Model, normalise: Normaliser) -> list[Sides]:
-    """The conditions as they read for a uniform state, with a multiple of its operand for each reduction.
+def pointwise(model: Model, expr: Expr) -> Expr:
+    """`expr`, in normal form, as it reads for a uniform state: each reduction is a multiple of its operand.
 
     The multiples are a little detuned, so that the values at two places do not cancel.
     """
@@ -36,12 +34,11 @@ def pointwise_conditions(model: Model, normalise: Normaliser) -> list[Sides]:
             return each
         return exact(measure * (1 + DETUNING * math.sqrt(next(counter)))) * op.operand
 
-    pointwise = rewriter(stand_in)
-    return [(pointwise(normalise(each.left)), pointwise(normalise(each.right))) for each in model.conditions]
+    return rewriter(stand_in)(expr)
 
 
-def fixed_density(probe: Probe, conditions: Sequence[Sides]) -> float:
-    """The largest density that a condition on a mass asks for; 0 if there is none."""
+def fixed_density(probe: Probe, conditions: Sequence[Sequence[Expr]]) -> float:
+    """The largest density that a condition on a mass asks for; 0 if there is none. Each is its two sides."""
 
     def at_density(density: float, expr: Expr) -> Array:
         def functions(op: Unknown) -> Array:
