@@ -64,10 +64,16 @@ def face_residual(structure: Structure, condition: BoundaryCondition) -> Expr:
 
 
 def face_weight(structure: Structure, condition: BoundaryCondition) -> Expr:
-    """The square root of the incoming flux, which is how a boundary error enters the energy estimate."""
+    """The square root of the incoming flux, which is how a boundary error enters the energy estimate.
+
+    That norm hardly sees grazing velocities. In a steady slab, whose values at the wall are wanted, they count more.
+    """
     if not is_kinetic(condition.unknown):
         return S.One
-    return sympy.sqrt(sympy.Max(inward_speed(structure, condition), 0, evaluate=False))
+    flux = sympy.Max(inward_speed(structure, condition), 0, evaluate=False)
+    if structure.model.time is None and len(structure.model.space) == 1:
+        return sympy.root(flux, 4) * exact(rounded(signal_speed(structure) ** 0.25, 1))
+    return sympy.sqrt(flux)
 
 
 def face_emphasis(structure: Structure, condition: BoundaryCondition) -> float:

@@ -136,7 +136,8 @@ class _Pair:
             {along: values.index_select(0, rows[block]) for along, values in jet.items()}
             for jet, rows in zip(parts, self.pairs, strict=True)
         )
-        if len(indices) == 1 and not (left[()].requires_grad or right[()].requires_grad):
+        alike = left[()].shape == right[()].shape  # a coordinate that all points share has one column
+        if len(indices) == 1 and alike and not (left[()].requires_grad or right[()].requires_grad):
             return {(): left[()].mul_(right[()])}  # in place, it stays in the cache
         return jets.product(left, right, indices)
 

@@ -118,3 +118,16 @@ def test_shared_values_of_sampled_variables_give_what_each_point_gives_alone():
     shared = {name: values if name in "tx" else values.transpose(0, 1) for name, values in at.items()}
     crossed = trained.state(shared, [("x",)])("g", "x")
     assert distance(crossed.diagonal().T, trained.state(at, [("x",)])("g", "x")[:, 0]) < 1e-12
+
+
+@network_types
+@pytest.mark.parametrize("spec", ["bgk_riemann", "heat_flow", varied(BOLTZMANN, loss={"constraints": "soft"})], ids=str)
+def test_one_pass_over_all_regions_gives_the_state_of_each(spec, network):
+    spec = {"extends": spec} if isinstance(spec, str) else spec
+    objective = random_objective(small(spec, network={"type": network}), 0.05)
+    sides = [side for region in objective.batch(0, 32).values() for side in region.sides]
+    assert len(sides) > 2
+    for side, found in zip(sides, objective.ansatz.states(sides), strict=True):
+        wanted = objective.ansatz(side)
+        for key in ((each.name, *along) for each in objective.layout.variables for along in side.indices):
+            torch.testing.assert_close(found(*key), wanted(*key), rtol=1e-10, atol=1e-12)

@@ -78,3 +78,9 @@ def test_many_points_give_what_few_do(spec, output, narrowed, monkeypatch):
         assert torch.get_num_threads() == 2
     finally:
         torch.set_num_threads(threads)
+
+
+def test_an_average_over_space_is_read_at_a_single_time():
+    spec = varied(DIFFUSION, definitions={"mass": "average(rho, x)"}, outputs=["mass"])
+    solution = apnn.solve(spec, steps=1, device="cpu")
+    assert solution.evaluate(t=0.05)["mass"] == pytest.approx(solution.evaluate(t=[0.01, 0.05])["mass"][1])

@@ -146,23 +146,39 @@ def test_the_verdict_quotes_the_estimate_with_the_noise_of_a_fit():
     assert "is 5.0e-03, in rho." in noisy.verdict
 
 
-def test_a_basis_that_proves_too_coarse_is_raised(tmp_path):
+def forced_wave(k):
+    """A source with the wave number `k` in velocity, which the compiler does not look at; and the closed form of q."""
     spec = varied(
         TRANSPORT,
         parameters={"eps": 1},
-        definitions={"q": "average(cos(25*v)*f)"},
-        equation="dt(f) = rho - f + 20*cos(25*v)*sin(2*pi*x)",
+        definitions={"q": f"average(cos({k}*v)*f)"},
+        equation=f"dt(f) = rho - f + 20*cos({k}*v)*sin(2*pi*x)",
         scaling=None,
         initial={"f": 1},
         outputs=["q"],
     )
+    mean, square, t = math.sin(k) / k, (1 + math.sin(2 * k) / (2 * k)) / 2, 0.1
+    return spec, mean + 20 * np.sin(2 * np.pi * X) * (mean**2 * t - math.expm1(-t) * (square - mean**2))
+
+
+def test_a_budget_is_spent_on_a_finer_basis_once_that_limits_the_error():
+    spec, truth = forced_wave(21)
+    degree = apnn.compile(spec).compiled.settings.discretization.degree
+    pinned, free = (
+        error(apnn.solve(spec, set=MODEST | own, steps=200, device="cpu").evaluate(t=0.1, x=X)["q"], truth)
+        for own in ({"discretization.degree": degree}, {})
+    )
+    assert 1e-5 < pinned < trust.WORTH_RAISING
+    assert free < pinned / 30
+
+
+def test_a_basis_that_proves_too_coarse_is_raised(tmp_path):
+    spec, truth = forced_wave(25)
     problem = apnn.compile(spec, set=MODEST)
     apnn.solve(problem, steps=300, device="cpu", out=tmp_path / "run")
     solution = apnn.load(tmp_path / "run")
     assert solution.equations.space.size > problem.compiled.settings.discretization.size
-    mean, square, t = math.sin(25) / 25, (1 + math.sin(50) / 50) / 2, 0.1
-    truth = mean + 20 * np.sin(2 * np.pi * X) * (mean**2 * t - math.expm1(-t) * (square - mean**2))
-    assert error(solution.evaluate(t=t, x=X)["q"], truth) < 5e-3
+    assert error(solution.evaluate(t=0.1, x=X)["q"], truth) < 5e-3
     assert solution.record.trusted
 
 
