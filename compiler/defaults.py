@@ -91,8 +91,7 @@ def _training(system: System, network: Network, discretization: Discretization) 
     entries = (
         derivatives * discretization.size * discretization.random_nodes ** len(system.structure.model.random_variables)
     )
-    spreading = any(front.moves for front in system.fronts)
-    most_points = 128 if network.type == "mlp" and (spreading or entries > 300) else 256
+    most_points = 128 if network.type == "mlp" and entries > 300 else 256
     return Training(
         optimizer="soap",
         learning_rate=1e-2,
