@@ -13,8 +13,9 @@ from apnn.compiler.analysis.fronts import Front
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.calculus import differentiate
 from apnn.compiler.decimals import exact
+from apnn.compiler.decimals import rounded
 from apnn.compiler.derivation.boundaries import face_emphasis, face_residual, face_weight, periodic_residual
-from apnn.compiler.derivation.micro_macro import Decomposition
+from apnn.compiler.derivation.micro_macro import Decomposition, MicroMacro
 from apnn.compiler.derivation.shocks import micro_share
 from apnn.compiler.errors import refusal
 from apnn.compiler.graph import Expr, Frozen, Node, coordinates, node
@@ -91,11 +92,22 @@ class TermBuilder:
                 residuals = system.equations() if self.loss.type == "apnn" else system.recombined(exact(share))
             for name, residual in residuals.items():
                 term = self._term(name, unknown, residual, self.decomposition.rewrite(unknown))
-                term = replace(term, multiplier=share**2) if name == "micro" else term
+                if name == "micro" and system is not None:
+                    term = replace(term, multiplier=share**2 * self._diffusive_emphasis(system))
                 yield from self._with_gradients(term, self._along_space())
         for index, law in enumerate(self.structure.exchange.laws):
             term = Term(f"conservation_{index}", self.decomposition.rewrite(law))
             yield from self._with_gradients(term, self._along_space())
+
+    def _diffusive_emphasis(self, system: MicroMacro) -> float:
+        """Over a time T at the collision rate ν, a micro residual r misplaces as much mass as a macro one of r/√(νT).
+
+        Soft constraints keep the loss of the papers.
+        """
+        time = self.model.time
+        if time is None or system.equation.middle == 0 or self.loss.constraints == "soft":
+            return 1.0
+        return rounded(max(1.0, 1 / (system.split.collision.rate * time.length)), 1)
 
     def _initial(self) -> Iterator[Term]:
         for balance in self.structure.balances:
