@@ -1,6 +1,7 @@
 """Prints the results of accuracy.py as Markdown, and draws error against wall time.
 
-A case's error is that of its worst output, and the median over the seeds at the longest budget that was run.
+A case's error is that of its worst output, and the median over the seeds. The table gives it at the longest budget that
+was run, and at the next shorter one.
 """
 
 from __future__ import annotations
@@ -32,6 +33,17 @@ def longest(results: Sequence[Result], case: str) -> list[Result]:
     return select(results, case, "apnn", max(budgets, default=0))
 
 
+def shorter_cell(results: Sequence[Result], case: str, budget: float) -> str:
+    budgets = [each.job.budget for each in select(results, case, "apnn") if each.job.budget < budget]
+    return f"{error_cell(select(results, case, 'apnn', max(budgets)))} in {max(budgets):.0f} s" if budgets else ""
+
+
+def holds_floor(results: Sequence[Result], case: str) -> bool:
+    """Whether the longest run of every seed reaches the floor."""
+    runs = sorted(select(results, case, "apnn"), key=lambda each: each.job.budget)
+    return all({each.job.seed: each.reaches("floor") for each in runs}.values())
+
+
 def typical(runs: Sequence[Result]) -> float:
     return median(each.error for each in runs)
 
@@ -40,13 +52,18 @@ def figure(error: float) -> str:
     return f"{error:.1e}".replace("e-0", "e-") if math.isfinite(error) else "failed"
 
 
+def error_cell(runs: Sequence[Result]) -> str:
+    errors = sorted(each.error for each in runs)
+    shown = ", ".join(map(figure, errors))
+    if len(errors) > 2:
+        shown = f"{figure(typical(runs))} ({figure(errors[0])} to {figure(errors[-1])})"
+    return shown + " †" * any(each.status == 3 for each in runs)
+
+
 def own_cells(runs: Sequence[Result]) -> list[str]:
-    errors = [each.error for each in runs]
-    spread = f" ({figure(min(errors))} to {figure(max(errors))})" * (len(runs) > 1)
-    untrusted = ", not trusted" * any(each.status == 3 for each in runs)
     seconds = f"{median(each.seconds for each in runs):.0f} / {runs[0].job.budget:g}"
     memory = f"{max(each.gigabytes for each in runs):.1f}"
-    return [f"`{runs[0].job.case}`", seconds, memory, figure(typical(runs)) + spread + untrusted]
+    return [f"`{runs[0].job.case}`", seconds, memory, error_cell(runs)]
 
 
 def reached(runs: Sequence[Result]) -> str:
@@ -77,20 +94,22 @@ def report(results: Sequence[Result]) -> str:
         if case in CASES:
             baselines = (select(results, case, method, runs[0].job.budget) for method in ("deepxde", "classical"))
             levels.append(reached(runs))
-            rows.append([*own_cells(runs), levels[-1], *(baseline_cell(each, typical(runs)) for each in baselines)])
+            others = [baseline_cell(each, typical(runs)) for each in baselines]
+            rows.append([*own_cells(runs), levels[-1], shorter_cell(results, case, runs[0].job.budget), *others])
         else:
             nearest = HELD_OUT[case]["nearest"]
             ratio = typical(runs) / typical(own[nearest]) if nearest in own else math.nan
             cell = "" if math.isnan(ratio) else f"{float(f'{ratio:.2g}'):g}" + ", a miss" * (ratio > ALLOWED_RATIO)
             held_out.append([*own_cells(runs), f"`{nearest}`", cell])
     header = ["case", "seconds / budget", "GB", "error"]
-    seeds = sorted({each.job.seed for runs in own.values() for each in runs})
-    commits = dict.fromkeys(each.commit for each in results)
+    floors = sum(holds_floor(results, case) for case in own if case in CASES)
+    trained = [each for each in results if each.job.method == "apnn"]
+    seeds, commits = sorted({each.job.seed for each in trained}), dict.fromkeys(each.commit for each in trained)
     return "\n".join(
         [
-            markdown([*header, "reached", "stock DeepXDE", "`apnn reference`"], rows),
-            f"Of {len(rows)} cases, {len(rows) - levels.count('short')} reach the floor on every seed that was run,"
-            f" and {levels.count('goal')} the goal. A baseline is in bold where it wins.\n",
+            markdown([*header, "reached", "shorter budget", "stock DeepXDE", "`apnn reference`"], rows),
+            f"Of {len(rows)} cases, {floors} reach the floor on every seed that was run, and {levels.count('goal')} the"
+            " goal. A baseline is in bold where it wins, and † marks exit status 3.\n",
             markdown([*header, "nearest case", "ratio of errors"], held_out),
             f"Seeds: {', '.join(map(str, seeds))}. Commits: {', '.join(commits)}.",
         ]

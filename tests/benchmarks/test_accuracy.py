@@ -69,11 +69,13 @@ def test_the_report_shows_losses_misses_and_ratios(script, result, tmp_path):
     ]
     reporting = script("accuracy_report")
     text = reporting.report(results)
-    assert "| 2.0e-6 (1.0e-6 to 4.0e-5) | floor | 1.0e-3 in 10 s | **3.0e-7 in 10 s** |" in text
-    assert "| 1.0e-4 | goal |  | out of time |" in text
+    assert "| 2.0e-6 (1.0e-6 to 4.0e-5) | floor | 5.0e-1 in 20 s | 1.0e-3 in 10 s | **3.0e-7 in 10 s** |" in text
+    assert "| 1.0e-4 | goal |  |  | out of time |" in text
     assert "| failed | short |" in text
     assert "Of 3 cases, 2 reach the floor on every seed that was run, and 1 the goal" in text
     assert f"| `{WAVE}` | 4, a miss |" in text
+    late = result(WAVE, "apnn", 0.5, seed=3, budget=20.0)
+    assert "Of 3 cases, 1 reach the floor" in reporting.report([*results, late])
     sheet = reporting.draw(results)
     sheet.savefig(tmp_path / "plot.png")
     assert list(sheet.axes[0].lines[0].get_ydata()) == [0.5, 2e-6]

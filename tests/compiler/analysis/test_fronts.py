@@ -63,6 +63,21 @@ def test_a_front_in_the_diffusive_scaling_spreads_alike_in_any_units():
     assert torch.allclose(spread(1e-6), spread(1), rtol=0.02)
 
 
+@pytest.mark.parametrize(
+    ("changes", "weight"),
+    [
+        ({}, 10),
+        ({"domain": {"time": {"t": [0, 100]}}, "definitions": {"sigma": 1e-3}}, 10),
+        ({"definitions": {"sigma": 50}}, 1),
+        ({"loss": {"constraints": "soft"}}, 1),
+    ],
+    ids=["short", "other units", "long", "soft"],
+)
+def test_the_micro_equation_counts_for_more_in_a_short_diffusion(changes, weight):
+    terms = compile_spec(varied(INFLOW, **changes)).system.groups[0].terms
+    assert {term.name: term.multiplier for term in terms} == pytest.approx({"macro": 1, "micro": weight})
+
+
 def test_the_weight_of_a_lit_face_in_the_diffusive_scaling_follows_the_units():
     def weight(unit):
         domain = {"time": {"t": [0, 0.1 * unit]}, "space": {"x": [0, unit]}}
