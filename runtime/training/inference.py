@@ -7,6 +7,7 @@ the two has to be chosen, and the network cannot bend towards the noise.
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -28,6 +29,7 @@ from apnn.runtime.training.sensitivity import length, respond
 from apnn.runtime.training.smoothing import penalties, stations, waves
 
 NUDGE = 1e-4  # of a parameter's size, for the difference quotients
+NUDGE_EVALUATIONS = 4  # of the residuals: what a nudge costs before it can be stopped, with a wide network
 MOST_ITERATIONS = 20
 CLOSE_ENOUGH = 0.3  # of a standard error
 SETBACK = 1.02  # a step that raises the misfit by more than this factor is halved
@@ -125,7 +127,9 @@ class Inference:
             return None
         prepared = partial(self.objective.batch, position, points, stream)
         before, misfit, reported, batch = self.objective.weights(), self._misfit(), self._reported(), prepared()
+        started = time.monotonic()
         residuals = self._residuals(batch)
+        set_up = NUDGE_EVALUATIONS * (time.monotonic() - started)
 
         def push_on(batch: Batch) -> dict[str, Tensor]:
             return {name: each - residuals[name] for name, each in self._residuals(batch).items()}
@@ -133,6 +137,8 @@ class Inference:
         units = torch.where(self._log, 1.0, self.values.abs().maximum(self._first_units))
         responses, slopes, gradients, worst = [], [], [], 0.0
         for nudge in (NUDGE * units).diag():
+            if self.schedule.seconds_left < set_up:
+                return None
             self._apply(Move(nudge, ()))
             # The network's start and gates follow the parameters, and may leave the heads little to do. So what is
             # left is also measured against the push with the solution held as it was.
