@@ -49,7 +49,7 @@ def typical(runs: Sequence[Result]) -> float:
 
 
 def figure(error: float) -> str:
-    return f"{error:.1e}".replace("e-0", "e-") if math.isfinite(error) else "failed"
+    return f"{error:.1e}".replace("e-0", "e-").removesuffix("e+00") if math.isfinite(error) else "failed"
 
 
 def error_cell(runs: Sequence[Result]) -> str:
@@ -118,7 +118,7 @@ def report(results: Sequence[Result]) -> str:
 
 def draw(results: Sequence[Result]) -> Figure:
     results = [each for each in results if math.isfinite(each.error)]
-    cases = [case for case in CASES | HELD_OUT if any(each.job.case == case for each in results)]
+    cases = [case for case in CASES if any(each.job.case == case for each in results)]
     rows = max(1, math.ceil(len(cases) / PANELS_A_ROW))
     sheet = Figure(figsize=(2.6 * PANELS_A_ROW, 2.1 * rows + 0.8), layout="constrained")
     lines = {}
@@ -131,11 +131,10 @@ def draw(results: Sequence[Result]) -> Figure:
             points = [(median(each.seconds for each in runs), typical(runs)) for _, runs in sorted(settings.items())]
             if points:
                 (lines[label],) = axes.semilogy(*zip(*points, strict=True), "osD"[colour] + f"-C{colour}", ms=4)
-        if case in CASES:
-            goal = CASES[case]["goal"]
-            lines["goal"] = axes.axhline(max(goal.values()) if isinstance(goal, dict) else goal, color="gray", ls=":")
+        goal = CASES[case]["goal"]
+        lines["goal"] = axes.axhline(max(goal.values()) if isinstance(goal, dict) else goal, color="gray", ls=":")
         axes.set_xlim(left=0)
-        axes.set_title(case + " (held out)" * (case in HELD_OUT), fontsize=9)
+        axes.set_title(case, fontsize=9)
         axes.tick_params(which="both", labelsize=8)
     sheet.legend(lines.values(), lines, loc="outside upper center", ncols=4, frameon=False)
     sheet.supxlabel("seconds of the whole process")

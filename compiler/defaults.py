@@ -63,7 +63,7 @@ def _network(system: System, kind: Literal["mlp", "separable"]) -> Network:
         harmonics={interval.coordinate.label: _harmonics(system, interval) for interval in model.extent},
         collision_rate=rounded(rate, 3),
         wall_layers={
-            interval.coordinate.label: rounded(WALL_LAYER * (interval.upper - interval.lower), 1)
+            interval.coordinate.label: rounded(WALL_LAYER * interval.length, 1)
             for interval in model.space
             if has_walls(structure, interval.coordinate)
         },

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import torch
 from torch import Tensor, nn
@@ -155,24 +155,27 @@ class Ansatz(nn.Module):
         """Evaluate what is fixed at the points `at`, in their precision, which `equations` must share."""
         indices = jets.closure(derivatives)
         at = {**at, **self.inferred.coordinates()}
-        variables = {each.name: each for each in self.layout.variables}
-
-        def start(at: Coordinates) -> dict[str, Tensor]:
-            fading = self.layers.gates(at).get("fading", 1.0)
-            values = {}
-            for name, value in equations.start(State(at, {})).items():
-                if isinstance(value, Tensor) or value != 0:
-                    value = value if isinstance(value, Tensor) else next(iter(at.values())).new_full((1, 1, 1), value)
-                    value = value.reshape(*[1] * (3 - value.dim()), *value.shape)
-                    values[name] = value.log() if variables[name].positive else value
-                    if variables[name].role == "remainder":
-                        values[name] = equations.projections[variables[name].unknown].micro(value) * fading
-            return values
-
+        start = partial(self._start, equations)
         inputs, gates, starts = (
             jets.of_formula(each, at, indices) for each in (self.encoding, self.layers.gates, start)
         )
         return Points(at, indices, list(inputs.values()), gates, starts, chaos)
+
+    def _start(self, equations: CompiledEquations, at: Coordinates) -> dict[str, Tensor]:
+        """What the heads add to, (points, random nodes, channels), for the variables where it is not zero."""
+        given, fading = equations.start(State(at, {})), self.layers.gates(at).get("fading", 1.0)
+        values = {}
+        for variable in self.layout.variables:
+            value = given.get(variable.name, 0)
+            if not isinstance(value, Tensor):
+                if value == 0:
+                    continue
+                value = next(iter(at.values())).new_full((), value)
+            value = value.reshape(*[1] * (3 - value.dim()), *value.shape)
+            if variable.role == "remainder":
+                value = equations.projections[variable.unknown].micro(value) * fading
+            values[variable.name] = value.log() if variable.positive else value
+        return values
 
     def features(self, points: Points, plain: Jet | None = None, heads: Sequence[Head] = ()) -> list[Tensor]:
         """The gated features of the `heads`, or of all, (derivatives, points, gates × F); `plain` are the body's."""

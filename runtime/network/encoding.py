@@ -34,7 +34,7 @@ class Encoding:
                 angle = math.pi / 2 - torch.atan(front.distance / (FAN * front.spread))
                 branches[f" front {index}"] = [_waves(torch.cos, angle, self.network.front_harmonics)]
             else:  # the solution has a kink at an interface, and thin layers beside it
-                size = max(each.upper - each.lower for each in self.layout.space)
+                size = max(each.length for each in self.layout.space)
                 near = torch.asinh(front.distance / shape.width) / math.asinh(size / shape.width)
                 branches[f" front {index}"] = [near, near.abs(), 2 * front.distance.abs() / size]
         if self._random:
@@ -44,9 +44,8 @@ class Encoding:
 
     def _encode(self, coordinate: Input, at: Coordinates) -> list[Tensor]:
         value, lower, upper = at[coordinate.name], coordinate.lower, coordinate.upper
-        share = (
-            torch.log(value / lower) / math.log(upper / lower) if coordinate.log else (value - lower) / (upper - lower)
-        )
+        length = coordinate.length
+        share = torch.log(value / lower) / math.log(upper / lower) if coordinate.log else (value - lower) / length
         harmonics = self.network.harmonics.get(coordinate.name, 1)
         if coordinate.periodic and not self.layout.soft:
             pairs = torch.stack(
@@ -57,7 +56,7 @@ class Encoding:
         if coordinate.log:
             encoded.append(value / upper)
         if (width := self.network.wall_layers.get(coordinate.name)) is not None:
-            scale = math.log1p((upper - lower) / width)
+            scale = math.log1p(length / width)
             encoded += [1 - torch.log1p(distance / width) / scale for distance in (value - lower, upper - value)]
         if coordinate.role == "time":
             encoded += self._ages(at)
@@ -69,11 +68,9 @@ class Encoding:
         if self.layers.thin:
             slow = SLOWEST_RATE * self.layers.collisions(at) + 1e-30
             ages += [torch.exp(-slow), -torch.expm1(-slow) / slow]
-        for front in (each for each in self.layers.fronts(at) if each.moves):
-            return [
-                *ages,
-                1 - 2 * torch.log(front.last_spread / front.spread) / torch.log1p(front.last_spread / front.width),
-            ]
+        if (front := next((each for each in self.layers.fronts(at) if each.moves), None)) is not None:
+            youth = torch.log(front.last_spread / front.spread) / torch.log1p(front.last_spread / front.width)
+            ages.append(1 - 2 * youth)
         return ages
 
 

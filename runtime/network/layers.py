@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from apnn.compiler.layout import Layout, Variable
+from apnn.compiler.settings import FrontShape
 from apnn.runtime.equations import CompiledEquations
 from apnn.runtime.network.inferred import Inferred
 from apnn.runtime.state import Coordinates, State
@@ -45,7 +46,7 @@ class Layers:
         self.time = layout.time
         # They serve where points carry no inferred values, so that sampling does not move with the fit.
         self._guesses = Inferred(layout.guesses).coordinates()
-        self.span = math.inf if self.time is None else self.time.upper - self.time.lower
+        self.span = math.inf if self.time is None else self.time.length
         ranges = {each.name: torch.tensor([each.lower, each.upper], dtype=torch.float64) for each in layout.inputs}
         times = torch.as_tensor(self.collision_time(ranges))
         # With soft constraints nothing is built in, and data at equilibrium hardly feel a very thin layer.
@@ -74,17 +75,13 @@ class Layers:
             at if self.time is None else {**at, self.time.name: torch.full_like(at[self.time.name], self.time.upper)}
         )
         now, last = (self.equations.fronts(State({**self._guesses, **each}, {})) for each in (at, final))
-        return [
-            Front(
-                distance,
-                now[f"spread_{i}"] + 0 * distance,
-                shape.width,
-                last[f"spread_{i}"] + 0 * distance,
-                bool(shape.speed),
-            )
-            for i, shape in enumerate(shapes)
-            for distance in [now[f"distance_{i}"]]
-        ]
+
+        def front(index: int, shape: FrontShape) -> Front:
+            distance = now[f"distance_{index}"]
+            spread, last_spread = (each[f"spread_{index}"] + 0 * distance for each in (now, last))
+            return Front(distance, spread, shape.width, last_spread, bool(shape.speed))
+
+        return [front(index, shape) for index, shape in enumerate(shapes)]
 
     def steepness(self, at: Coordinates) -> Tensor | float:
         """How much steeper than at the final time the solution is here: 1 away from all fronts."""

@@ -97,18 +97,16 @@ class Sampler:
 
     def _place(self, coordinate: Input, unit: Tensor, at: dict[str, Tensor]) -> tuple[Tensor, Tensor | float]:
         """Values of one coordinate, and the measure that each stands for."""
-        lower, upper = coordinate.lower, coordinate.upper
         if coordinate.periodic:
-            return lower + (upper - lower) * unit, upper - lower
+            return coordinate.at(unit), coordinate.length
         if coordinate.role == "time" and self.layers.thin:
             return self._place_in_time(coordinate, unit, at)
         if (width := self.layout.settings.network.wall_layers.get(coordinate.name)) is not None:
-            share, density = _towards_walls(unit, width / (upper - lower))
+            share, density = _towards_walls(unit, width / coordinate.length)
         else:
             share, density = self._spaced(coordinate, unit)
-        if coordinate.role == "parameter":  # averaged over, in its own scale
-            return coordinate.at(share), density
-        return lower + (upper - lower) * share, (upper - lower) * density
+        # A parameter is averaged over, in its own scale.
+        return coordinate.at(share), density if coordinate.role == "parameter" else coordinate.length * density
 
     def _spaced(self, coordinate: Input, unit: Tensor) -> tuple[Tensor, Tensor]:
         angle = 2 * math.pi * unit
@@ -120,7 +118,7 @@ class Sampler:
 
     def _place_in_time(self, time: Input, unit: Tensor, at: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
         """A thin initial layer counts for more than its length, or the fit would not resolve it."""
-        span = time.upper - time.lower
+        span = time.length
         collision_time = self.layers.collision_time(at) + 0 * unit
         width = LAYER_WIDTHS * collision_time
         inside = unit < LAYER_POINTS
