@@ -12,8 +12,7 @@ from sympy import S
 from apnn.compiler.analysis.fronts import Front
 from apnn.compiler.analysis.structure import Structure
 from apnn.compiler.calculus import differentiate
-from apnn.compiler.decimals import exact
-from apnn.compiler.decimals import rounded
+from apnn.compiler.decimals import exact, rounded
 from apnn.compiler.derivation.boundaries import face_emphasis, face_residual, face_weight, periodic_residual
 from apnn.compiler.derivation.micro_macro import Decomposition, MicroMacro
 from apnn.compiler.derivation.shocks import micro_share
