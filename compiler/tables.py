@@ -171,7 +171,8 @@ def _find_header(file: str, lines: Sequence[str]) -> _Source:
             cells = _split(line, separator)
             numeric = [_is_number(cell) for cell in cells]
             comment = _COMMENT.match(line) is not None
-            if any(cells) and not any(numeric) and below and any(below[-1]):
+            figures = any(numeric) or (any(map(str.isdigit, line)) and not any(map(str.isalpha, line)))  # as in (0.5)
+            if any(cells) and not figures and below and any(below[-1]):
                 # Only columns that start with a number count, or a title over "Kn, 0.1" would pass for the header.
                 counted = [bool(name) and flag for name, flag in zip(cells, below[-1], strict=False)]
                 named = sum(sum(compress(row, counted)) for row in below)

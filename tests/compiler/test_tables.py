@@ -76,6 +76,7 @@ def test_numbers_keep_every_digit(read):
         ('t,note\n0,a\n1,"b\n2,c\n', 3, "quotes"),
         ("t,x,t\n0,1,2\n", 1, "two columns are named 't'"),
         ("0,1\n2,3\n", 1, "no row of names"),
+        ("t,x\n(0.5),(1)\n2,3\n", 1, "no row of names"),
         ("t,x\n", 1, "no row of names"),
         pytest.param("t\n" + "1," * 6000, 2, "the limit is 10000", id="long line"),
         ("t,x\n-,-\n0,1\n", 2, "row of units"),
