@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -22,7 +19,6 @@ CHUNK_POINTS = 2048  # more would leave the processor's cache
 CHUNK_NUMBERS = 2**23  # points × random nodes × channels
 CHUNK_VELOCITIES = 4096
 MANY_CHUNKS = 8  # from here on it pays to narrow the approximation and to start threads
-MOST_THREADS = 4  # each holds a chunk
 HEAP_BYTES = 31 * 2**20
 
 Bases = dict[tuple[str, ...], Tensor]  # the basis at some velocities, (K, V), by the coordinates that are summed out
@@ -66,20 +62,13 @@ class Outputs:
         width = max(each.shape[1] for each in bases.values()) if bases else 1
         step = max(1, min(CHUNK_POINTS, self.rows // nodes, CHUNK_NUMBERS // (nodes * width)))
         starts = range(0, count, step)
-        many = len(starts) >= MANY_CHUNKS
-        evaluator = self._narrowed() if many else self
-
-        def chunk(start: int) -> dict[str, Tensor]:
-            return evaluator._reduced(_rows(points, start, step), outputs, reduction, bases)
-
-        tracked = any(each.requires_grad for each in points.values())  # the mode of autograd belongs to a thread
+        evaluator = self._narrowed() if len(starts) >= MANY_CHUNKS else self
         columns: dict[str, Tensor] = {}
-        with _threads(MOST_THREADS if many and not tracked else 1) as mapped:
-            for start, found in zip(starts, mapped(chunk, starts), strict=True):
-                for name, part in found.items():
-                    if not start:  # small parts kept between large temporaries would fragment the heap
-                        columns[name] = part.new_empty(count, width)
-                    columns[name][start : start + step] = part.reshape(-1, width)
+        for start in starts:
+            for name, part in evaluator._reduced(_rows(points, start, step), outputs, reduction, bases).items():
+                if not start:  # small parts kept between large temporaries would fragment the heap
+                    columns[name] = part.new_empty(count, width)
+                columns[name][start : start + step] = part.reshape(-1, width)
         return columns
 
     def _narrowed(self) -> Outputs:
@@ -145,21 +134,6 @@ def _channels(layout: Layout, equations: CompiledEquations) -> int:
     methods = ["start", "outputs", "exact", *(each.name for each in layout.functionals)]
     at_nodes = any("space" in getattr(equations, name).__code__.co_names for name in methods)
     return layout.settings.discretization.nodes if at_nodes else equations.space.size
-
-
-@contextmanager
-def _threads(most: int) -> Iterator[Callable[..., Iterator[Any]]]:
-    """A `map` whose calls share torch's threads. The operations on a chunk are too small for torch to share well."""
-    total = torch.get_num_threads()
-    if (workers := min(most, total)) == 1:
-        yield map
-        return
-    pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(total // workers,))
-    try:
-        yield pool.map
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(total)
 
 
 def _rows(points: Coordinates, start: int, count: int) -> Coordinates:

@@ -59,7 +59,7 @@ READINGS = {
 
 @pytest.mark.parametrize(("spec", "output", "narrowed"), READINGS.values(), ids=READINGS)
 def test_many_points_give_what_few_do(spec, output, narrowed, monkeypatch):
-    """Many are evaluated in threads, and with heads that give just the moments which the outputs read."""
+    """Many are evaluated with heads that give just the moments which the outputs read."""
     problem = apnn.compile(spec, set={"network.features": 6})
     compiled, equations = problem.compiled, problem.equations()
     ansatz = Ansatz(compiled.layout, equations, RandomSpace(compiled.layout).modes, seed=0).requires_grad_(False)
@@ -70,14 +70,9 @@ def test_many_points_give_what_few_do(spec, output, narrowed, monkeypatch):
     solution = Solution(compiled, equations, network, record, take_snapshot(compiled)).with_outputs(wanted=output)
     assert moments_read(solution.compiled.layout, solution.equations).keys() == narrowed
     at = solution.domain.scatter(solution.domain.inputs + solution.domain.names("velocity"), 100)
-    few, threads = solution.evaluate(at, outputs="wanted"), torch.get_num_threads()
+    few = solution.evaluate(at, outputs="wanted")
     monkeypatch.setattr(outputs, "CHUNK_POINTS", 9)
-    torch.set_num_threads(2)
-    try:
-        torch.testing.assert_close(solution.evaluate(at, outputs="wanted"), few, rtol=1e-10, atol=1e-13)
-        assert torch.get_num_threads() == 2
-    finally:
-        torch.set_num_threads(threads)
+    torch.testing.assert_close(solution.evaluate(at, outputs="wanted"), few, rtol=1e-10, atol=1e-13)
 
 
 def test_an_average_over_space_is_read_at_a_single_time():
