@@ -18,7 +18,7 @@ from apnn.runtime.state import Coordinates, State
 CHUNK_POINTS = 2048  # more would leave the processor's cache
 CHUNK_NUMBERS = 2**23  # points × random nodes × channels
 CHUNK_VELOCITIES = 4096
-MANY_CHUNKS = 8  # from here on it pays to narrow the approximation and to start threads
+MANY_CHUNKS = 8  # from here on it pays to narrow the approximation
 HEAP_BYTES = 31 * 2**20
 
 Bases = dict[tuple[str, ...], Tensor]  # the basis at some velocities, (K, V), by the coordinates that are summed out
