@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from apnn.runtime.trust.change import Cause
 
-LOST = 0.5  # a relative error from which an output cannot be told from zero
+LOST = 1 / 3  # an output that is zero has a relative error of 1, and an estimate may be low by a factor of three
 ACCURATE = 3e-3  # of an unknown's variation
 
 
